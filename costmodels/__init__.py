@@ -1,0 +1,1 @@
+"""Models that price one kernel under one plan."""

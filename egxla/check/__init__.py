@@ -1,0 +1,1 @@
+"""Comparing compiled code with the reference."""

@@ -1,0 +1,1 @@
+"""Choosing a program from the e-graph."""

@@ -1,0 +1,1 @@
+"""HLO itself: shapes, ops, modules, and their text."""

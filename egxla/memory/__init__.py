@@ -1,0 +1,1 @@
+"""From optimized HLO to a schedule and buffers."""

@@ -1,0 +1,1 @@
+"""The rule language, its compiler to egglog, and saturation."""

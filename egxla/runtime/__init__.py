@@ -1,0 +1,1 @@
+"""Thunks and executables."""

@@ -1,0 +1,1 @@
+"""The built-in rule files, by topic, and the helpers that they call."""
