@@ -1,0 +1,166 @@
+"""Running computations: control flow, tuples, and which function gives each other op its meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from egxla.errors import UnsupportedError
+from egxla.hlo.attributes import Attributes
+from egxla.hlo.module import Computation, Instruction, Module
+from egxla.hlo.shape import AnyShape, Array, Shape, leaves
+from egxla.reference import contractions, elementwise, indexing, movement, reductions
+from egxla.reference.conversion import convert
+from egxla.reference.value import Lanewise, Value, flatten, fresh
+
+
+def evaluate(module: Module, arguments: Sequence[Value]) -> Value:
+    """What `module` gives for arguments of its parameters' shapes. The arrays of the result are the caller's own."""
+    with np.errstate(all="ignore"):
+        return fresh(_run(module.entry, arguments))
+
+
+def apply(op: str, operands: Sequence[Value], attrs: Attributes, shape: AnyShape) -> Value:
+    """What one op gives. That may be a read-only view of an operand. A `bitcast` takes its operand as row-major."""
+    with np.errstate(all="ignore"):
+        return _apply(op, operands, attrs, shape)
+
+
+def _run(computation: Computation, arguments: Sequence[Value]) -> Value:
+    values: dict[Instruction, Any] = dict(zip(computation.parameters, arguments, strict=True))
+    last_user = {operand: user for user in computation.instructions for operand in user.operands}
+    for instruction in computation.instructions:
+        if instruction.op == "parameter":
+            continue
+        operands = [values[operand] for operand in instruction.operands]
+        if instruction.op == "bitcast":
+            operands = [movement.as_stored(operands[0], instruction.operands[0].array)]
+        values[instruction] = _apply(instruction.op, operands, instruction.attrs, instruction.shape)
+        for operand in instruction.operands:
+            if last_user[operand] is instruction:
+                values.pop(operand, None)
+    result: Value = values[computation.root]
+    return result
+
+
+def _apply(op: str, operands: Sequence[Value], attrs: Attributes, shape: AnyShape) -> Value:
+    match op, operands:
+        case "tuple", _:
+            return tuple(operands)
+        case "get-tuple-element", [tuple(elements)]:
+            return elements[int(attrs.index)]
+        case "copy" | "opt-barrier", [value]:
+            return value
+        case "call", _:
+            return _run(attrs.to_apply, operands)
+        case "fusion", _:
+            return _run(attrs.calls, operands)
+        case "while", [state]:
+            while _run(attrs.condition, [state]):
+                state = _run(attrs.body, [state])
+            return state
+        case "conditional", [np.ndarray() as selector, *arguments]:
+            branch = _branch(selector, len(arguments))
+            return _run(attrs.branch_computations[branch], [arguments[branch]])
+    arrays = [np.asarray(operand) for operand in operands]
+    if op in ("reduce", "reduce-window", "scatter"):
+        results = _variadic(op, arrays, attrs)
+        return results[0] if isinstance(shape, Shape) else tuple(results)
+    assert isinstance(shape, Shape), f"{op} gives an array"
+    return np.asarray(_array(op, arrays, attrs, shape))
+
+
+def _branch(selector: Array, count: int) -> int:
+    """True picks the first branch and false the second. An index out of range picks the last."""
+    if selector.dtype == np.bool_:
+        return 0 if selector else 1
+    return int(selector) if 0 <= selector < count else count - 1
+
+
+def _variadic(op: str, operands: Sequence[Array], attrs: Attributes) -> Sequence[Array]:
+    combine = _lanewise(attrs.to_apply)
+    match op:
+        case "reduce":
+            return reductions.reduce(operands, attrs.dimensions, combine)
+        case "reduce-window":
+            return reductions.reduce_window(operands, attrs.window, combine)
+        case _:
+            return indexing.scatter(operands, attrs, combine)
+
+
+def _array(op: str, operands: Sequence[Array], attrs: Attributes, shape: Shape) -> Any:
+    if op in elementwise.FUNCTIONS:
+        return elementwise.FUNCTIONS[op](*operands)
+    match op, operands:
+        case "constant", []:
+            return attrs.literal.array
+        case "iota", []:
+            return movement.iota(attrs.iota_dimension, shape)
+        case "compare", [a, b]:
+            return elementwise.compare(a, b, attrs.direction, total_order=attrs.type == "TOTALORDER")
+        case "convert", [x]:
+            return convert(x, shape.dtype)
+        case "bitcast-convert", [x]:
+            return x.view(shape.dtype.numpy)
+        case "bitcast", [x]:
+            return movement.bitcast(x, shape)
+        case "broadcast", [x]:
+            return movement.broadcast(x, attrs.dimensions, shape)
+        case "reshape", [x]:
+            return x.reshape(shape.dims)
+        case "transpose", [x]:
+            return x.transpose(attrs.dimensions)
+        case "reverse", [x]:
+            return np.flip(x, attrs.dimensions)
+        case "slice", [x]:
+            return movement.strided_slice(x, attrs.slice)
+        case "pad", [x, value]:
+            return movement.pad(x, value, attrs.padding)
+        case "concatenate", _:
+            return np.concatenate(operands, *attrs.dimensions)
+        case "dynamic-slice", [x, *starts]:
+            return indexing.dynamic_slice(x, starts, shape.dims)
+        case "dynamic-update-slice", [x, update, *starts]:
+            return indexing.dynamic_update_slice(x, update, starts)
+        case "gather", [x, indices]:
+            return indexing.gather(x, indices, attrs, shape)
+        case "select-and-scatter", _:
+            select, combine = _lanewise(attrs.select), _lanewise(attrs.scatter)
+            return reductions.select_and_scatter(operands, attrs.window, select, combine)
+        case "dot", [lhs, rhs]:
+            return contractions.dot(lhs, rhs, attrs, shape)
+        case "convolution", [lhs, rhs]:
+            return contractions.convolution(lhs, rhs, attrs, shape)
+    raise UnsupportedError(f"the reference cannot evaluate {op!r} on {len(operands)} operands")
+
+
+def _lanewise(computation: Computation) -> Lanewise:
+    def all_at_once(*arrays: Array) -> Sequence[Array]:
+        dims = arrays[0].shape
+        return [x if x.shape == dims else np.broadcast_to(x, dims) for x in flatten(_run(computation, arrays))]
+
+    def one_by_one(*arrays: Array) -> Sequence[Array]:
+        results = [np.empty(arrays[0].shape, leaf.dtype.numpy) for leaf in leaves(computation.root.shape)]
+        for index in np.ndindex(arrays[0].shape):
+            scalars = flatten(_run(computation, [x[(*index, ...)] for x in arrays]))
+            for result, scalar in zip(results, scalars, strict=True):
+                result[index] = scalar
+        return results
+
+    return all_at_once if _ignores_dimensions(computation) else one_by_one
+
+
+_DIMENSIONLESS = frozenset(elementwise.FUNCTIONS).union(
+    ["compare", "convert", "bitcast-convert", "parameter", "constant", "copy"],
+    ["tuple", "get-tuple-element", "call", "fusion"],
+)
+
+
+def _ignores_dimensions(computation: Computation) -> bool:
+    """Whether a computation declared on scalars can as well be run on arrays."""
+    return all(
+        instruction.op in _DIMENSIONLESS and all(map(_ignores_dimensions, instruction.called()))
+        for instruction in computation.instructions
+    )
