@@ -7,7 +7,7 @@ lives in `Variable`s, which LLVM's SROA pass turns into SSA registers.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -49,6 +49,10 @@ class Reg(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.name.startswith("%")
 
 
 Operand = Reg | int | float
@@ -204,6 +208,15 @@ class Function:
         self.do(f"{then}:")
         yield
         self.do(f"br label %{after}")
+        self.do(f"{after}:")
+
+    @contextmanager
+    def repeat(self) -> Iterator[Callable[[Reg], None]]:
+        """Run the block at least once. It ends by calling the function it is given, with whether to run again."""
+        body, after = self.fresh("repeat"), self.fresh("after")
+        self.do(f"br label %{body}")
+        self.do(f"{body}:")
+        yield lambda condition: self.do(f"br {condition}, label %{body}, label %{after}")
         self.do(f"{after}:")
 
     @contextmanager

@@ -81,7 +81,7 @@ def link(objects: Sequence[bytes], exports: Sequence[str]) -> Library:
         builder.export_symbol(name)
     with _LOCK:
         # An engine never forgets a library, so each library gets an engine of its own, to be freed with it.
-        engine = llvm.create_lljit_compiler(_machine(host()), use_jit_link=True, suppress_errors=True)
+        engine = llvm.create_lljit_compiler(_machine(host()), use_jit_link=True)
         try:
             return Library(engine, builder.link(engine, "egxla"))
         except RuntimeError as error:

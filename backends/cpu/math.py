@@ -1,0 +1,168 @@
+"""Transcendental functions of f32, inlined as polynomials so that they vectorize.
+
+Each reduces its argument to a short interval and evaluates a polynomial there. The coefficients, listed from the
+constant term up, minimize the greatest relative error of the whole function: they were fitted in f64 by Lawson's
+reweighted least squares on 2,000 Chebyshev nodes, rounding one at a time and refitting the rest.
+"""
+
+from __future__ import annotations
+
+from math import e, inf, log2, nan, pi
+
+from .number import Number, libm, where
+
+# Each is a sum of f32s, for subtracting its multiples with little loss.
+_LN2 = (0.6931472, -1.9046542e-09)
+_HALF_PI = (1.5707964, -4.371139e-08, -1.7151245e-15)
+
+# e^r = 1 + r + r^2 P(r), for |r| <= ln(2)/2.
+_EXP = (0.49999997, 0.16666546, 0.041667435, 0.008366259, 0.0013870646)
+# ln(1 + r) = r + r^2 P(r), for 1 + r between sqrt(1/2) and sqrt(2).
+_LOG = (-0.4999999, 0.33333948, -0.25001782, 0.19962151, -0.16570109, 0.14916925, -0.1430936, 0.087394305)
+# erf(x) = 1 - e^(x P(x)), for 0 <= x <= 4.
+_ERF = (-1.1283792, -0.63661516, -0.10282924, 0.019379932, -3.0922037e-4, -1.1614542e-3, 3.435139e-4, -3.4819648e-5)
+# sin(r) = r + r^3 P(r^2) and cos(r) = P(r^2), for |r| <= 0.82, a little over pi/4.
+_SIN = (-0.16666651, 0.008331918, -0.00019482759)
+_COS = (1.0, -0.5, 0.041666638, -0.0013886959, 2.439365e-05)
+# In f64: log2(m) = s P(s^2) with s = (m - 1)/(m + 1), for m between sqrt(1/2) and sqrt(2); 2^r = P(r), for |r| <= 1/2.
+_LOG2 = (2.8853900817901463, 0.9617966732769538, 0.5770835959136988, 0.4116721270657517, 0.34074011008855176)
+_EXP2 = (1.0, 0.693147202855, 0.240226479136, 0.0555033247096, 0.00961843735558, 0.00133988744631, 0.000153533624963)
+
+_FRACTION_BITS = {32: 23, 64: 52}
+
+
+def exp(x: Number) -> Number:
+    # Lanes that underflow to zero compute e^0 instead: a multiplication that underflows can take 100 cycles.
+    vanishes = x < -104.0
+    r, exponent = _reduce_by_ln2(where(vanishes, 0, x.at_most(89.0)), bias=2 * 127)
+    # 2^n may be no normal f32, so it is applied in two halves.
+    half = (exponent >> 1) << 23
+    rest = (exponent << 23) - half
+    return where(vanishes, 0, r.polynomial((1, 1, *_EXP)) * half.as_float() * rest.as_float())
+
+
+def expm1(x: Number) -> Number:
+    # Halving keeps 2^n finite up to where the result overflows.
+    halved = _scaled_expm1(x.at_least(-18.0).at_most(89.0), -1)
+    return where(abs(x) < 2.0**-25, x, halved + halved)
+
+
+def tanh(x: Number) -> Number:
+    # tanh(x) = (e^2x - 1) / (e^2x + 1)
+    magnitude = abs(x).at_most(10.0)
+    grown = _scaled_expm1(magnitude + magnitude)
+    return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def erf(x: Number) -> Number:
+    magnitude = abs(x).at_most(4.0)
+    return _scaled_expm1(magnitude * magnitude.polynomial(_ERF)).intrinsic("copysign", x)
+
+
+def log(x: Number) -> Number:
+    subnormal = x < 2.0**-126
+    m, n = _split(where(subnormal, x * 2.0**23, x))
+    return _log_at_edges(x, _log(m, where(subnormal, n - 23, n)))
+
+
+def log1p(x: Number) -> Number:
+    # The sum rounds off some d, and ln(total + d) = ln(total) + d / total to first order.
+    total = x + 1
+    corrected = _log(*_split(total)) + (x - (total - 1)) / total
+    return where(total.equals(1), x, _log_at_edges(total, corrected))
+
+
+def power(x: Number, y: Number) -> Number:
+    """C's `powf`. It works in f64, since 2^t magnifies the error in t = y log2|x| by up to a hundred."""
+    base = abs(x).resize(64)
+    m, n = _split(base)
+    s = (m - 1) / (m + 1)
+    t = y.resize(64) * _log_at_edges(base, s.fma((s * s).polynomial(_LOG2), n))
+    t = t.at_least(-200.0).at_most(200.0)
+    whole, exponent = _round(t, 1.0, bias=1023)
+    magnitude = ((t - whole).polynomial(_EXP2) * (exponent << 52).as_float()).resize(32)
+    magnitude = where(y.equals(0) | abs(x).equals(1), 1, magnitude)  # Even if t is 0 * inf, or NaN.
+
+    integer = _is_integer(y)
+    signed = where(integer & ~_is_integer(y * 0.5), magnitude.intrinsic("copysign", x), magnitude)
+    return where((x < 0) & (x > -inf) & ~integer, nan, signed)
+
+
+def sin(x: Number) -> Number:
+    value = _sine(abs(x), quarter_turns=0)
+    return _by_libm_if_huge("sin", x, _flip_sign(value, x.bits()))
+
+
+def cos(x: Number) -> Number:
+    return _by_libm_if_huge("cos", x, _sine(abs(x), quarter_turns=1))
+
+
+def _round(x: Number, factor: float, bias: int) -> tuple[Number, Number]:
+    """The integer n nearest to `x * factor`, as a float; and an integer whose low bits are those of n + `bias`."""
+    shift = 1.5 * 2.0 ** _FRACTION_BITS[x.width] + bias  # A float this large has no bits for a fraction.
+    shifted = x.fma(factor, shift)
+    return shifted - shift, shifted.bits()
+
+
+def _subtract_multiple(x: Number, n: Number, parts: tuple[float, ...]) -> Number:
+    for part in parts:
+        x = n.fma(-part, x)
+    return x
+
+
+def _reduce_by_ln2(x: Number, bias: int) -> tuple[Number, Number]:
+    """Write x as r + n ln(2). Return r, and n + `bias` as `_round` does."""
+    n, exponent = _round(x, log2(e), bias)
+    return _subtract_multiple(x, n, _LN2), exponent
+
+
+def _scaled_expm1(x: Number, k: int = 0) -> Number:
+    """2^k (e^x - 1), where 2^k e^x is well within the normal floats."""
+    r, exponent = _reduce_by_ln2(x, bias=127 + k)
+    scale = (exponent << 23).as_float()
+    return (r * r).fma(r.polynomial(_EXP), r).fma(scale, scale - 2.0**k)
+
+
+def _split(x: Number) -> tuple[Number, Number]:
+    """Write a positive normal x as m 2^n, with m between sqrt(1/2) and sqrt(2). Return m and n, both as floats."""
+    places = _FRACTION_BITS[x.width]
+    n = (x.bits() - x.like(0.5**0.5).bits()) >> places
+    return (x.bits() - (n << places)).as_float(), n.resize(32).to_float(x.width)
+
+
+def _log(m: Number, n: Number) -> Number:
+    """ln(m 2^n)"""
+    r = m - 1
+    return n.fma(_LN2[0], (r * r).fma(r.polynomial(_LOG), r))
+
+
+def _log_at_edges(x: Number, value: Number) -> Number:
+    """`value` where x is positive and finite, and elsewhere what any logarithm of x is."""
+    return where(x > 0, where(x < inf, value, x), where(x.equals(0), x.like(-inf), nan))
+
+
+def _is_integer(x: Number) -> Number:
+    return x.intrinsic("floor").equals(x)
+
+
+def _flip_sign(x: Number, bits: Number) -> Number:
+    """Negate `x` where the top bit of `bits` is set."""
+    return (x.bits() ^ (bits & x.sign_bit)).as_float()
+
+
+def _sine(x: Number, quarter_turns: int) -> Number:
+    """sin(x + quarter_turns * pi/2), for 0 <= x <= 2^19."""
+    n, quadrant = _round(x, 2 / pi, bias=0)
+    quadrant += quarter_turns
+    r = _subtract_multiple(x, n, _HALF_PI)
+    square = r * r
+    value = where((quadrant & 1).equals(0), (r * square).fma(square.polynomial(_SIN), r), square.polynomial(_COS))
+    return _flip_sign(value, quadrant << 30)
+
+
+def _by_libm_if_huge(name: str, x: Number, value: Number) -> Number:
+    """`value`, except where x needs more digits of pi than we have. The other lanes keep their bits."""
+    huge, result = abs(x) > 2.0**19, x.f.variable(value.reg)
+    with x.f.when(huge.any()):
+        result.set(where(huge, libm(name, x), value).reg)
+    return Number(x.f, result.get())
