@@ -1,0 +1,90 @@
+"""Summarize a block program as the plain `Kernel` that cost models and planners read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from egxla.errors import UnsupportedError
+from egxla.hlo.module import Computation, post_order
+from egxla.target import Access, Axes, Contraction, Factor, Kernel, Work
+
+from .block import Apply, BlockProgram, Combiner, Dot, Load, Position, Reduce, Store, Value, Within
+from .index import Axis, Index
+from .lower import lower
+
+
+def describe(fused: Computation) -> Kernel | None:
+    """The kernel of a fusion, or None if its ops cannot share one."""
+    try:
+        program = lower(fused)
+    except UnsupportedError:
+        return None
+    return summarize(program, sum(i.op not in ("parameter", "constant", "tuple") for i in fused.instructions))
+
+
+def minor_axis(offset: Index) -> Axis | None:
+    """The longest axis along which `offset` is consecutive."""
+    consecutive = [axis for axis in sorted(offset.axes) if offset.stride(axis) in (1, -1)]
+    return max(consecutive, key=lambda axis: axis.extent, default=None)
+
+
+def summarize(program: BlockProgram, ops: int) -> Kernel:
+    position = {axis: number for number, axis in enumerate(program.axes)}
+    reads, writes = [0] * len(program.inputs), [0] * len(program.outputs)
+    accesses: list[Access] = []
+    work: list[Work] = []
+    contractions: list[Contraction] = []
+
+    def numbered(axes: Iterable[Axis]) -> Axes:
+        return frozenset([position[axis] for axis in axes])
+
+    def minor(offset: Index) -> int | None:
+        axis = minor_axis(offset)
+        return None if axis is None else position[axis]
+
+    def combine(combiner: Combiner, axes: Axes) -> None:
+        work.extend(Work(step.op, step.dtype, axes) for step in combiner.values if isinstance(step, Apply))
+
+    def factor(side: Value, other: Value, dot: Dot) -> Factor:
+        sources = post_order([side], lambda value: value.inputs if isinstance(value, Apply) else ())
+        widest = max((s for s in sources if isinstance(s, Load)), key=lambda load: len(load.axes), default=None)
+        in_order = minor(widest.offset) if widest and widest.axes == side.axes else None
+        plain = isinstance(side, Load) and side.mask is None
+        return Factor(numbered(side.axes.difference(other.axes, dot.over)), in_order, not plain)
+
+    for value in program.values:
+        axes = numbered(value.axes)
+        match value:
+            case Apply():
+                work.append(Work(value.op, value.operands[-1].dtype, axes))
+            case Position() | Within():
+                work.append(Work("add", value.dtype, axes))
+            case Load() | Store():
+                is_store = isinstance(value, Store)
+                accesses.append(Access(value.dtype, axes, minor(value.offset), is_store))
+                size = math.prod([axis.extent for axis in value.axes]) * value.dtype.bytes
+                (writes if is_store else reads)[value.buffer] += size
+                if isinstance(value, Store) and value.combiner:
+                    combine(value.combiner, axes)
+            case Reduce():
+                combine(value.combiner, axes | numbered(value.over))
+                work.append(Work("reduce", value.dtype, axes))
+            case Dot(lhs=lhs, rhs=rhs):
+                batch, sides = (
+                    numbered(value.axes & lhs.axes & rhs.axes),
+                    (factor(lhs, rhs, value), factor(rhs, lhs, value)),
+                )
+                contractions.append(Contraction(value.dtype, batch, numbered(value.over), *sides))
+    return Kernel(
+        extents=tuple(axis.extent for axis in program.axes),
+        parallel=tuple(position[axis] for axis in program.parallel),
+        serial=numbered(axis for store in program.stores for axis in store.serial),
+        reads=tuple(min(size, shape.bytes) for size, shape in zip(reads, program.inputs, strict=True)),
+        writes=tuple(min(size, shape.bytes) for size, shape in zip(writes, program.outputs, strict=True)),
+        accesses=tuple(accesses),
+        work=tuple(work),
+        contractions=tuple(contractions),
+        accumulates=any(store.combiner for store in program.stores),
+        ops=ops,
+    )

@@ -1,0 +1,73 @@
+"""Lower a fused computation to a block program, by asking each result for its element at a symbolic point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from egxla.hlo.fusion import updated_parameters
+from egxla.hlo.module import Computation, Instruction
+from egxla.hlo.ops import GROUPS
+from egxla.hlo.shape import leaves
+
+from . import indexing, reducing
+from .axes import normalize_axes
+from .block import BlockProgram, Store, Value
+from .elements import Elements
+from .index import Point, ravel
+
+_ELEMENTS: dict[str, Callable[[Elements, Instruction, Point], Value]] = {
+    **dict.fromkeys(GROUPS["elementwise"], indexing.elementwise),
+    "bitcast": indexing.reshape,
+    "broadcast": indexing.broadcast,
+    "concatenate": indexing.concatenate,
+    "constant": indexing.constant,
+    "convolution": reducing.convolution,
+    "dot": reducing.dot,
+    "dynamic-slice": indexing.dynamic_slice,
+    "dynamic-update-slice": indexing.dynamic_update_slice,
+    "gather": indexing.gather,
+    "get-tuple-element": reducing.reduction,
+    "iota": indexing.iota,
+    "pad": indexing.pad,
+    "reduce": reducing.reduction,
+    "reduce-window": reducing.reduction,
+    "reshape": indexing.reshape,
+    "reverse": indexing.reverse,
+    "select-and-scatter": reducing.select_and_scatter,
+    "slice": indexing.slice_,
+    "transpose": indexing.transpose,
+}
+_UPDATES = {"dynamic-update-slice": indexing.update_slice_in_place, "scatter": indexing.scatter_in_place}
+
+
+def lowers(instruction: Instruction) -> bool:
+    """Whether `instruction`, as a kernel of its own, has a block program."""
+    if instruction.op == "scatter":
+        if len(instruction.operands) > 3:
+            return False
+    elif instruction.op not in _ELEMENTS:
+        return False
+    return all(_is_scalar_code(callee) for callee in instruction.called())
+
+
+def _is_scalar_code(computation: Computation) -> bool:
+    allowed = {*GROUPS["elementwise"], *GROUPS["movement"], "constant", "parameter", "tuple"}
+    return all(
+        instruction.op in allowed and all(leaf.size == 1 for leaf in leaves(instruction.shape))
+        for instruction in computation.instructions
+    )
+
+
+def lower(fused: Computation) -> BlockProgram:
+    """The block program of a fusion. Raises UnsupportedError if its ops cannot share a kernel."""
+    elements = Elements(fused, _ELEMENTS)
+    in_place = updated_parameters(fused)
+    stores: list[Store] = []
+    for buffer, result in enumerate(fused.results):
+        if buffer in in_place:
+            stores += _UPDATES[result.op](elements, result, buffer)
+        elif (shape := result.array).size:
+            over, point = elements.result_axes(shape.dims)
+            stores.append(Store(shape.dtype, buffer, over, ravel(point, shape.dims), elements.at(result, point)))
+    inputs = tuple(parameter.array for parameter in fused.parameters)
+    return normalize_axes(BlockProgram(inputs, tuple(result.array for result in fused.results), tuple(stores)))

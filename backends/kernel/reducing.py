@@ -1,0 +1,118 @@
+"""The elements of the ops that combine many elements into one: reductions, windows, dots and convolutions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from egxla.hlo.attributes import WindowDim
+from egxla.hlo.module import Instruction
+from egxla.hlo.shape import DType
+
+from .block import Argument, Combiner, Value
+from .elements import Elements
+from .index import ZERO, Axis, Index, Point, ravel
+from .indexing import padded
+
+
+def reduction(e: Elements, op: Instruction, point: Point) -> Value:
+    """A reduce or a reduce-window, or the get-tuple-element that picks one result of a variadic one."""
+    op, position = (op.operands[0], op.attrs.index) if op.op == "get-tuple-element" else (op, 0)
+    count = len(op.operands) // 2
+    arrays, inits = op.operands[:count], tuple([e.at(init) for init in op.operands[count:]])
+    if op.op == "reduce":
+        dims, reduced = arrays[0].array.dims, sorted(op.attrs.dimensions)
+        if 0 in dims:
+            return inits[position]
+        over, inner = e.inner_axes([dims[dim] for dim in reduced], point)
+        source = _interleave(len(dims), point, dict(zip(reduced, inner, strict=True)))
+        operands = [e.at(x, source) for x in arrays]
+    else:
+        window = op.attrs.window
+        over, inner = e.inner_axes([w.size for w in window], point)
+        source, dilations = _under_window(window, point, inner), [w.lhs_dilate for w in window]
+        found = [padded(e, x, source, dilations) for x in arrays]
+        operands = [e.values.where(mask, value, init) for (value, mask), init in zip(found, inits, strict=True)]
+    return e.values.reduce(over, tuple(operands), inits, e.combiner(op.attrs.to_apply))[position]
+
+
+def _interleave(rank: int, rest: Sequence[Index], placed: dict[int, Index]) -> Point:
+    """A point with `placed` at their dimensions, and `rest` in order at the others."""
+    others = iter(rest)
+    return tuple([placed[dim] if dim in placed else next(others) for dim in range(rank)])
+
+
+def _under_window(window: Sequence[WindowDim], corner: Sequence[Index], inner: Sequence[Index]) -> Point:
+    """The point of the dilated operand that lies at `inner` in the window numbered `corner`."""
+    return tuple([c * w.stride + i * w.rhs_dilate - w.low for w, c, i in zip(window, corner, inner, strict=True)])
+
+
+def select_and_scatter(e: Elements, op: Instruction, point: Point) -> Value:
+    """Seen from the result: combine the source values of those windows over this point that select it."""
+    (x, source, init), window, v = op.operands, op.attrs.window, e.values
+    sizes = [w.size for w in window]
+    covering, back = e.inner_axes([-(-w.size // w.stride) for w in window], point)
+    corner = tuple([(p + w.low) // w.stride - b for w, p, b in zip(window, point, back, strict=True)])
+    here = tuple([(p + w.low) % w.stride + b * w.stride for w, p, b in zip(window, point, back, strict=True)])
+
+    over, inner = e.inner_axes(sizes, (*point, *back))
+    value, inside = padded(e, x, _under_window(window, corner, inner), [1] * len(window))
+    place = v.position(ravel(inner, sizes))
+    best, at, new, new_at = (v.make(Argument, dtype, n) for n, dtype in enumerate([value.dtype, place.dtype] * 2))
+    (keep,) = e.call(op.attrs.select, (best, new))
+    choose = Combiner((v.where(keep, best, new), v.where(keep, at, new_at)))
+    selected = v.reduce(over, (value, place), (), choose, inside)[1]
+
+    exists = [*map(v.within, corner, source.array.dims), *map(v.within, here, sizes)]
+    mask = v.all([*exists, v.equal(selected, v.convert(v.position(ravel(here, sizes)), selected.dtype))])
+    scatter = e.combiner(op.attrs.scatter)
+    if not covering:
+        return v.where(mask, e.call(op.attrs.scatter, (e.at(init), e.at(source, corner)))[0], e.at(init))
+    return v.reduce(covering, (e.at(source, corner),), (e.at(init),), scatter, mask)[0]
+
+
+def _contract(e: Elements, over: tuple[Axis, ...], lhs: Value, rhs: Value, dtype: DType) -> Value:
+    """Narrow floats are summed in f32, and rounded once."""
+    wide = DType.f32 if dtype in (DType.f16, DType.bf16) else dtype
+    total = e.values.sum_of_products(over, e.values.convert(lhs, wide), e.values.convert(rhs, wide))
+    return e.values.convert(total, dtype)
+
+
+def dot(e: Elements, op: Instruction, point: Point) -> Value:
+    (lhs, rhs), a = op.operands, op.attrs
+    if 0 in lhs.array.dims:
+        return e.values.constant(0, op.array.dtype)
+    over, inner = e.inner_axes([lhs.array.dims[dim] for dim in a.lhs_contracting_dims], point)
+    batch, free = point[: len(a.lhs_batch_dims)], point[len(a.lhs_batch_dims) :]
+    sides = []
+    for x, dims in (lhs, a.lhs_batch_dims + a.lhs_contracting_dims), (rhs, a.rhs_batch_dims + a.rhs_contracting_dims):
+        sides.append(e.at(x, _interleave(x.array.rank, free, dict(zip(dims, batch + inner, strict=True)))))
+        free = free[x.array.rank - len(dims) :]
+    return _contract(e, over, sides[0], sides[1], op.array.dtype)
+
+
+def convolution(e: Elements, op: Instruction, point: Point) -> Value:
+    """A dot whose depth is the window and the input features, and whose lhs reads through the window."""
+    (x, kernel), a, labels = op.operands, op.attrs, op.attrs.dim_labels
+    if 0 in kernel.array.dims:
+        return e.values.constant(0, op.array.dtype)
+    depth, features = kernel.array.dims[labels.kernel_input], op.array.dims[labels.output_feature]
+    over, (*inner, channel) = e.inner_axes([*(w.size for w in a.window), depth], point)
+    feature = point[labels.output_feature]
+
+    def group(count: int) -> Index:
+        return feature // (features // count) if count > 1 else ZERO
+
+    spatial = _under_window(a.window, [point[dim] for dim in labels.output_spatial], inner)
+    source = dict(zip(labels.input_spatial, spatial, strict=True))
+    source[labels.input_feature] = group(a.feature_group_count) * depth + channel
+    batches = op.array.dims[labels.output_batch]
+    source[labels.input_batch] = group(a.batch_group_count) * batches + point[labels.output_batch]
+    dilations = {dim: w.lhs_dilate for dim, w in zip(labels.input_spatial, a.window, strict=True)}
+    rank = x.array.rank
+    value, inside = padded(e, x, _interleave(rank, (), source), [dilations.get(dim, 1) for dim in range(rank)])
+
+    taps = [i * -1 + (w.size - 1) if w.rhs_reversal else i for w, i in zip(a.window, inner, strict=True)]
+    weight = dict(zip(labels.kernel_spatial, taps, strict=True))
+    weight |= {labels.kernel_input: channel, labels.kernel_output: feature}
+    lhs = e.values.where(inside, value, e.values.constant(0, value.dtype))
+    return _contract(e, over, lhs, e.at(kernel, _interleave(rank, (), weight)), op.array.dtype)

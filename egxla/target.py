@@ -1,0 +1,152 @@
+"""What crosses between the compiler and its plug-ins: kernels, plans, devices, cost models and back ends."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import NamedTuple, Protocol
+
+from egxla.errors import OptionError, suggestion
+from egxla.hlo.module import Computation, Instruction
+from egxla.hlo.shape import DType
+
+Axes = frozenset[int]
+"""Some of a kernel's axes, by their positions in `Kernel.extents`."""
+
+
+class Work(NamedTuple):
+    """An elementwise HLO op, done once at each point of `axes`. The op "reduce" finishes one reduction."""
+
+    op: str
+    dtype: DType
+    axes: Axes
+
+
+class Access(NamedTuple):
+    """A load or a store, done once at each point of `axes`. Its addresses are consecutive along `minor`."""
+
+    dtype: DType
+    axes: Axes
+    minor: int | None
+    writes: bool = False
+
+
+class Factor(NamedTuple):
+    """One side of a contraction: the axes that it alone has, and the axis along which it is read in order."""
+
+    free: Axes
+    minor: int | None
+    computed: bool  # it is not simply an array in memory
+
+
+class Contraction(NamedTuple):
+    """A matrix product that sums over the axes `depth`. A convolution is one too."""
+
+    dtype: DType
+    batch: Axes
+    depth: Axes
+    lhs: Factor
+    rhs: Factor
+
+    @property
+    def axes(self) -> Axes:
+        """The axes of the result."""
+        return self.batch | self.lhs.free | self.rhs.free
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What one launch does, in terms that need no knowledge of HLO graphs."""
+
+    extents: tuple[int, ...]  # the length of every axis that the kernel loops over
+    parallel: tuple[int, ...]  # the axes that a plan may cut into independent tiles, from major to minor
+    serial: Axes  # the axes that must be walked one point at a time
+    reads: tuple[int, ...]  # the distinct bytes read from each operand
+    writes: tuple[int, ...]  # the bytes written to each result
+    accesses: tuple[Access, ...]
+    work: tuple[Work, ...]
+    contractions: tuple[Contraction, ...]
+    accumulates: bool  # it combines values into its result, so no point may be visited twice
+    ops: int  # how many HLO instructions it fuses
+
+    def volume(self, axes: Iterable[int]) -> int:
+        """The number of points in `axes`."""
+        return math.prod([self.extents[axis] for axis in axes])
+
+    @property
+    def flops(self) -> int:
+        products = sum(2 * self.volume(c.axes | c.depth) for c in self.contractions)
+        return products + sum(self.volume(work.axes) for work in self.work)
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.reads) + sum(self.writes)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One way to run a kernel. It is stored, as JSON, in the fusion's `backend_config`."""
+
+    tile: tuple[tuple[int, int], ...] = ()  # each parallel axis and its length in one tile, outermost first
+    threads: int = 1  # of the CPU for the whole kernel, or of one GPU block
+    depth: int = 0  # how much of a contraction's depth is summed at a time; 0 is all of it
+    swapped: tuple[bool, ...] = ()  # for each contraction: its lhs, not its rhs, gives the product's columns
+    stages: int = 1  # the depth of a GPU's software pipeline
+
+    def lengths(self, kernel: Kernel) -> list[int]:
+        """The length of each of the kernel's axes within one tile."""
+        lengths = list(kernel.extents)
+        for axis, length in self.tile:
+            lengths[axis] = length
+        return lengths
+
+    def counts(self, kernel: Kernel) -> dict[int, int]:
+        """The number of tiles along each parallel axis, outermost first."""
+        return {axis: -(-kernel.extents[axis] // length) for axis, length in self.tile}
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), separators=(",", ":"))
+
+    @staticmethod
+    def from_json(text: str) -> Plan:
+        fields = json.loads(text)
+        return Plan(**fields | {"tile": tuple(map(tuple, fields["tile"])), "swapped": tuple(fields["swapped"])})
+
+
+@dataclass(frozen=True)
+class Device:
+    """The figures of one machine, from a device file. Read them as `device["cores"]`."""
+
+    name: str
+    kind: str  # "cpu" or "gpu"
+    figures: Mapping[str, float]
+
+    def __getitem__(self, key: str) -> float:
+        if key not in self.figures:
+            raise OptionError(f"device {self.name!r} does not give {key!r}{suggestion(key, self.figures)}")
+        return self.figures[key]
+
+
+class CostModel(Protocol):
+    """Says what is better."""
+
+    def seconds(self, kernel: Kernel, plan: Plan, device: Device) -> float:
+        """The time of one launch of `kernel` under `plan`."""
+
+
+class Backend(Protocol):
+    """Says what can run, and how. Its class is called with the keyword `threads`."""
+
+    kind: str  # of the devices that it runs on; also the name of its default cost model
+    default_device: str
+
+    def supports(self, instruction: Instruction) -> bool:
+        """Whether there is a kernel for this op with these attributes and types."""
+
+    def describe(self, fused: Computation) -> Kernel | None:
+        """The kernel that computes `fused`, or None if no single kernel can."""
+
+    def plans(self, kernel: Kernel, device: Device) -> Sequence[Plan]:
+        """The plans that it can emit. None at all forbids the kernel."""
