@@ -2,33 +2,12 @@
 
 from __future__ import annotations
 
-import enum
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from egxla.hlo.module import Instruction
 from egxla.hlo.shape import AnyShape, Shape
-
-ALIGNMENT = 64
-"""Buffers in the arena, the constants and the outputs start at a multiple of this."""
-
-
-class Space(enum.Enum):
-    """The allocations that a program works in."""
-
-    PARAMETER = "parameter"  # the caller's arrays, one allocation each; never written
-    CONSTANT = "constant"  # the module's literals, in one allocation; never written
-    OUTPUT = "output"  # one allocation for each call, which the caller keeps
-    ARENA = "arena"  # scratch, one allocation
-
-
-@dataclass(frozen=True, slots=True)
-class Slice:
-    """`size` bytes at `offset` in an allocation. `number` tells which parameter array, counting tuples' leaves."""
-
-    space: Space
-    offset: int
-    size: int
-    number: int = 0
+from egxla.memory.buffers import Slice
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,3 +60,16 @@ class Program:
     constants: bytes
     output_bytes: int
     arena_bytes: int
+
+
+def kernel_thunks(thunks: Sequence[Thunk]) -> Iterator[KernelThunk]:
+    """The kernel launches among `thunks`, with those inside loops and branches."""
+    for thunk in thunks:
+        match thunk:
+            case KernelThunk():
+                yield thunk
+            case WhileThunk():
+                yield from kernel_thunks(thunk.condition + thunk.body)
+            case ConditionalThunk():
+                for branch in thunk.branches:
+                    yield from kernel_thunks(branch)
