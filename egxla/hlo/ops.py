@@ -279,6 +279,8 @@ _NOT_SUPPORTED = """
 """
 """HLO's other opcodes, so that an error can tell them from misspellings."""
 
+_MAX_RANK = 64  # NumPy's limit.
+
 
 def find_op(name: str) -> Op:
     """The op called `name`, or an error that says why there is none."""
@@ -328,6 +330,8 @@ def _declared_parts(op: Op, operands: Sequence[AnyShape], declared: AnyShape | N
 
 def _check_addressable(shape: Shape) -> None:
     """Generated code computes offsets, even those of an empty array's strides, in signed 64-bit integers."""
+    if shape.rank > _MAX_RANK:
+        raise ShapeError(f"a rank of {shape.rank} is not supported; the most is {_MAX_RANK}")
     if min(shape.dims, default=0) < 0:
         raise ShapeError(f"{shape} has a negative dimension")
     if math.prod(filter(None, shape.dims)) * shape.dtype.bytes >= 2**63:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import json
 import operator
 import re
 from collections.abc import Callable, Iterable
@@ -131,15 +133,15 @@ def _write_window(window: tuple[WindowDim, ...]) -> str:
 
 
 def _dim_labels(value: Any) -> DimLabels:
-    parts = DimLabels(*(_read_dim_labels(value) if isinstance(value, str) else value))
+    parts: Iterable[Any] = _read_dim_labels(value) if isinstance(value, str) else value
     return DimLabels._make(_integers(part) if i % 3 == 2 else _integer(part) for i, part in enumerate(parts))
 
 
 def _read_dim_labels(text: str) -> list[Any]:
     operands, output = text.split("->")
     parts: list[Any] = []
-    for labels, (first, second) in zip([*operands.split("_"), output], ("bf", "io", "bf"), strict=True):
-        parts += [labels.index(first), labels.index(second), [labels.index(str(i)) for i in range(len(labels) - 2)]]
+    for labels, letters in zip([*operands.split("_"), output], ("bf", "io", "bf"), strict=True):
+        parts += [*map(labels.index, letters), [labels.index(str(i)) for i in range(len(labels) - 2)]]
     return parts
 
 
@@ -175,8 +177,9 @@ def _read_string(text: str) -> str:
 
 
 def _write_string(text: str) -> str:
-    if re.fullmatch(r"""\{(?:[\w ,:.+\[\]-]|"[\w ,:.+-]*")*\}""", text, re.ASCII):
-        return text
+    with contextlib.suppress(ValueError, RecursionError):
+        if text.startswith("{") and text.endswith("}") and text.isprintable() and isinstance(json.loads(text), dict):
+            return text
     escaped = (f"\\{c}" if c in '"\\' else c if c >= " " else f"\\{ord(c):03o}" for c in text)
     return f'"{"".join(escaped)}"'
 

@@ -1,0 +1,75 @@
+"""Make a changed copy of a graph. What does not change stays the same object, so `is` tells whether anything did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from egxla.hlo.module import Computation, Instruction, Module
+
+Operands = tuple[Instruction, ...]
+
+Rewrite = Callable[[Instruction, Operands], Instruction]
+"""Given an instruction as it was, and what its operands became, gives what it becomes."""
+
+
+def with_operands(instruction: Instruction, operands: Operands) -> Instruction:
+    """The rewrite that changes nothing of its own. The new operands must have the shapes of the old."""
+    return instruction if operands == instruction.operands else _copy(instruction, operands)
+
+
+def rewrite_computation(computation: Computation, rewrite: Rewrite) -> Computation:
+    """Rewrite each instruction, after its operands. A parameter must become a parameter."""
+    new: dict[Instruction, Instruction] = {}
+    for instruction in computation.instructions:
+        new[instruction] = rewrite(instruction, tuple([new[operand] for operand in instruction.operands]))
+    parameters, root = tuple(new[parameter] for parameter in computation.parameters), new[computation.root]
+    if root is computation.root and parameters == computation.parameters:
+        return computation
+    return Computation(computation.name, parameters, root)
+
+
+def map_computations(module: Module, function: Callable[[Computation], Computation]) -> Module:
+    """Apply `function` to each computation, once that calls what `function` made of its callees."""
+    changed: dict[Computation, Computation] = {}
+
+    def redirect(instruction: Instruction, operands: Operands) -> Instruction:
+        return _with_callees(with_operands(instruction, operands), changed)
+
+    for computation in module.computations:
+        result = function(rewrite_computation(computation, redirect) if changed else computation)
+        if result is not computation:
+            changed[computation] = result
+    return Module(module.name, changed[module.entry]) if module.entry in changed else module
+
+
+def rewrite_module(module: Module, rewrite: Rewrite) -> Module:
+    """Rewrite each instruction of each computation, callees first."""
+    return map_computations(module, lambda computation: rewrite_computation(computation, rewrite))
+
+
+def inline(computation: Computation, arguments: Sequence[Instruction]) -> Instruction:
+    """The root of a copy of `computation` that has `arguments` for its parameters.
+
+    Even constants are copied, so that the caller shares no instruction with the callee.
+    """
+    new = dict(zip(computation.parameters, arguments, strict=True))
+    for instruction in computation.instructions[len(arguments) :]:
+        new[instruction] = _copy(instruction, tuple([new[operand] for operand in instruction.operands]))
+    return new[computation.root]
+
+
+def _copy(old: Instruction, operands: Operands) -> Instruction:
+    return Instruction(old.op, old.shape, operands, old.attrs, old.name, old.location)
+
+
+def _with_callees(instruction: Instruction, changed: Mapping[Computation, Computation]) -> Instruction:
+    if not instruction.attrs or not any(callee in changed for callee in instruction.called()):
+        return instruction
+    callees: dict[str, Computation | tuple[Computation, ...]] = {}
+    for name, value in instruction.attrs.items():
+        if isinstance(value, Computation):
+            callees[name] = changed.get(value, value)
+        elif isinstance(value, tuple) and value and isinstance(value[0], Computation):
+            callees[name] = tuple(changed.get(callee, callee) for callee in value)
+    return replace(instruction, attrs=instruction.attrs.replace(**callees))

@@ -1,0 +1,55 @@
+"""Check that a module is well formed, so that no later stage has to."""
+
+from __future__ import annotations
+
+from egxla.errors import ShapeError
+from egxla.hlo.module import Computation, Instruction, Module
+from egxla.hlo.ops import find_op, infer_shape
+
+
+def verify(module: Module) -> None:
+    """Raise a ShapeError that names the first instruction whose operands, attributes and shape do not fit."""
+    verifier = Verifier()
+    for computation in module.computations:
+        _check_parameters(computation)
+        for instruction in computation.instructions:
+            verifier.check_instruction(instruction)
+
+
+class Verifier:
+    """Checks instructions, and each distinct combination of op, shapes and attributes only once."""
+
+    def __init__(self) -> None:
+        self._passed: set[tuple[object, ...]] = set()
+
+    def check_instruction(self, instruction: Instruction) -> None:
+        if instruction.op == "get-tuple-element":
+            _check(instruction)  # Cheaper than to hash a wide tuple once for each of its elements.
+            return
+        key = (instruction.op, instruction.attrs, instruction.shape, *[o.shape for o in instruction.operands])
+        if key not in self._passed:
+            _check(instruction)
+            self._passed.add(key)
+
+
+def _check(instruction: Instruction) -> None:
+    op, attrs, shape = instruction.op, instruction.attrs, instruction.shape
+    try:
+        canonical = find_op(op).make_attrs(**vars(attrs))
+        if canonical != attrs:
+            raise ShapeError(f"{op} must have the complete, canonical {canonical}, not {attrs}")
+        inferred = infer_shape(op, [operand.shape for operand in instruction.operands], canonical, shape)
+        if inferred != shape:
+            raise ShapeError(f"{op} gives {inferred}, but the shape is declared as {shape}")
+    except ShapeError as error:
+        raise ShapeError(f"{instruction.place}: {error}") from None
+
+
+def _check_parameters(computation: Computation) -> None:
+    for number, parameter in enumerate(computation.parameters):
+        if parameter.op != "parameter" or parameter.attrs.get("number") != number:
+            raise ShapeError(f"{parameter.place}: {computation.name!r} lists it as parameter {number}, which it is not")
+    listed = set(computation.parameters)
+    for instruction in computation.instructions:
+        if instruction.op == "parameter" and instruction not in listed:
+            raise ShapeError(f"{instruction.place}: {computation.name!r} uses it, but it is not among its parameters")
