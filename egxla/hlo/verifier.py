@@ -27,7 +27,11 @@ class Verifier:
             _check(instruction)  # Cheaper than to hash a wide tuple once for each of its elements.
             return
         key = (instruction.op, instruction.attrs, instruction.shape, *[o.shape for o in instruction.operands])
-        if key not in self._passed:
+        try:
+            known = key in self._passed
+        except TypeError:
+            known = False  # An attribute is not hashable, and the check will say which.
+        if not known:
             _check(instruction)
             self._passed.add(key)
 

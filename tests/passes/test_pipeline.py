@@ -1,0 +1,39 @@
+"""Running passes: records, dumps and verification."""
+
+from dataclasses import replace
+
+import pytest
+
+from egxla.errors import OptionError, ShapeError
+from egxla.hlo.parser import parse
+from egxla.hlo.rebuild import rewrite_module
+from egxla.passes import PREPARE, Pass, run_pipeline
+
+MODULE = parse("main { x = f32[] parameter(0) y = f32[] copy(x) z = f32[] negate(y) }")
+
+
+def test_each_pass_leaves_a_record():
+    _, records = run_pipeline(MODULE, PREPARE[:2])
+    summary = [(r.name, r.changed, r.instructions_before, r.instructions_after) for r in records]
+    assert summary == [("drop-layouts", True, 3, 2), ("inline-calls", False, 2, 2)]
+
+
+def test_each_pass_leaves_a_dump(tmp_path):
+    result, _ = run_pipeline(MODULE, PREPARE[:2], dump_to=tmp_path / "dumps")
+    dumps = sorted((tmp_path / "dumps").iterdir())
+    assert [dump.name for dump in dumps] == ["01-drop-layouts.hlo", "02-inline-calls.hlo"]
+    assert dumps[-1].read_text() == str(result)
+
+
+def test_a_dump_that_cannot_be_written_is_an_error(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(OptionError, match="cannot write"):
+        run_pipeline(MODULE, PREPARE, dump_to=tmp_path / "file")
+
+
+def test_a_pass_that_breaks_the_module_is_named():
+    def misspell(instruction, operands):
+        return replace(instruction, op="not") if instruction.op == "negate" else instruction
+
+    with pytest.raises(ShapeError, match=r"the pass 'misspell' .* instruction 'z'"):
+        run_pipeline(MODULE, [Pass("misspell", lambda module: rewrite_module(module, misspell))])
