@@ -20,9 +20,11 @@ from egxla.reference import Value
 _MOST_TRIPS = 8
 _LARGEST_INTEGER = 16
 _GRID = 1 / 32
+_AVERAGE_SCALE = 1e-3
 
 _MOVES = frozenset({"bitcast", "broadcast", "concatenate", "convert", "reshape", "reverse", "slice", "transpose"})
 _READS = frozenset({"dynamic-slice", "gather", "pad"})
+_PRODUCTS = frozenset({"convolution", "dot"})
 _ARITHMETIC = frozenset({"add", "clamp", "maximum", "minimum", "multiply", "reduce", "select", "subtract"})
 _KEEP_SIGN = _ARITHMETIC - {"subtract"} | {"divide", "reduce-window", "tanh"}
 _POSITIVE_OPERAND = {"sqrt": 0, "rsqrt": 0, "log": 0, "log-plus-one": 0, "power": 0, "divide": 1, "remainder": 1}
@@ -38,7 +40,7 @@ class _Needs:
     positive: set[Part]
     """These reach a root, a logarithm or a divisor."""
     scale: dict[Part, float]
-    """Weights are so small that their product has the magnitude of its other operand."""
+    """Weights are so small that their product has the magnitude of its other operand. Averages are small."""
     coarse: set[Part]
     """These decide a comparison. On a coarse grid their sums are exact, so no order of summation flips it."""
 
@@ -89,7 +91,7 @@ def _needs(module: Module) -> _Needs:
     return _Needs(
         largest=largest,
         positive=set(origins.of(positive, _deciding_the_sign)),
-        scale=_scales(instructions, origins),
+        scale=dict.fromkeys(_averages(instructions, origins), _AVERAGE_SCALE) | _scales(instructions, origins),
         coarse=set(origins.of(deciding, arithmetic)),
     )
 
@@ -126,10 +128,24 @@ def _scales(instructions: Sequence[Instruction], origins: Origins) -> dict[Part,
     scales: dict[Part, float] = {}
     sums = _through(frozenset({"add", "subtract"}))
     for product in instructions:
-        if product.op in ("dot", "convolution"):
+        if product.op in _PRODUCTS:
             lhs, rhs = (origins.of([operand], sums) for operand in product.operands)
             scales = dict.fromkeys(lhs, 1.0) | dict.fromkeys(rhs or lhs, max(_terms(product), 1) ** -0.5) | scales
     return scales
+
+
+def _averages(instructions: Sequence[Instruction], origins: Origins) -> set[Part]:
+    """An optimizer's state: the `m` of `c * m + ...` that feeds no product. A large one would drown the gradient."""
+    factors = [operand for i in instructions if i.op in _PRODUCTS for operand in i.operands]
+    if not factors:
+        return set()
+    terms = [term for i in instructions if i.op == "add" for term in i.operands if term.op == "multiply"]
+    decayed = [m for term in terms for m, c in (term.operands, term.operands[::-1]) if _is_splat(c)]
+    return set(origins.of(decayed, lambda _: ())) - set(origins.of(factors, lambda i: i.operands))
+
+
+def _is_splat(instruction: Instruction) -> bool:
+    return instruction.op == "broadcast" and instruction.operands[0].array.rank == 0
 
 
 def _terms(product: Instruction) -> int:

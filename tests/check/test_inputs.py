@@ -89,3 +89,17 @@ def test_what_decides_a_comparison_sums_exactly():
     """
     x, y = random_arguments(module(entry))
     assert ((x + y) - y == x).all()
+
+
+def test_a_running_average_does_not_drown_what_is_added_to_it():
+    entry = """
+        x = f32[8,8] parameter(0)
+        momentum = f32[8,8] parameter(1)
+        gradient = f32[8,8] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        decay = f32[] constant(0.9)
+        decays = f32[8,8] broadcast(decay), dimensions={}
+        kept = f32[8,8] multiply(momentum, decays)
+        ROOT r = f32[8,8] add(kept, gradient)
+    """
+    _, momentum = random_arguments(module(entry))
+    assert 0 < np.abs(momentum).max() < 0.01

@@ -71,7 +71,7 @@ def programs(draw, family):
     """Hypothesis draws only seeds. The choices stay evenly spread, and a failure shrinks by losing steps."""
     seeds = st.integers(0, 2**32 - 1)
     program = generate(family, draw(seeds), draw(st.lists(seeds, min_size=1, max_size=16, unique=True)))
-    note(program.module)
+    note(str(program.module))
     return program
 
 

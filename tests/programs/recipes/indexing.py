@@ -90,6 +90,11 @@ def scatter(draft):
     if draft.chance(5):
         inputs.append(draft.like(inputs[0].array))
     dtype, chosen = inputs[0].array.dtype, windows(draft, inputs[0].array.dims)
+    # Which of two overwrites comes last must not depend on whether one goes by elements or by windows.
+    is_ordered = all(chosen.slice_sizes[d] == 1 for d in chosen.start_index_map) or all(
+        d >= len(chosen.dims) - len(chosen.offset_dims) for d in chosen.offset_dims
+    )
+    ops = [None if is_ordered and draft.chance(3) else reducer_op(draft, dtype) for _ in inputs]
     result = draft.emit(
         "scatter",
         *inputs,
@@ -101,7 +106,7 @@ def scatter(draft):
         input_batching_dims=chosen.operand_batching_dims,
         scatter_indices_batching_dims=chosen.start_indices_batching_dims,
         index_vector_dim=chosen.index_vector_dim,
-        to_apply=reducer(dtype, *(None if draft.chance(3) else reducer_op(draft, dtype) for _ in inputs)),
+        to_apply=reducer(dtype, *ops),
     )
     return draft.elements(result) if len(inputs) > 1 else result
 
