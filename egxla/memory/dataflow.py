@@ -103,9 +103,14 @@ class _Tracer:
     def _conditional(self, instruction: Instruction, selector: Value, trees: Sequence[Tree], steps: list[Step]) -> Tree:
         computations = instruction.attrs.branch_computations
         branches = [self.region(computation, [tree]) for computation, tree in zip(computations, trees, strict=True)]
-        # What every branch gives alike came from outside, and is no output of the step.
+        # What every branch hands on from outside is no output of the step.
         values = list(branches[0].results)
-        differing = [n for n, value in enumerate(values) if any(b.results[n] is not value for b in branches)]
+        outside = set(_flatten(tuple(trees)))
+        differing = [
+            number
+            for number, value in enumerate(values)
+            if value not in outside or any(branch.results[number] is not value for branch in branches)
+        ]
         for number in differing:
             values[number] = Value(values[number].size)
         branches = [Region(branch.steps, tuple(branch.results[number] for number in differing)) for branch in branches]

@@ -87,7 +87,7 @@ class _Scheduler:
                 if not missing[user]:
                     improved.append(user)
             for other in dict.fromkeys(improved):
-                if not missing[other]:
+                if not missing[other] and other not in order:
                     offer(other)
         return list(order)
 
