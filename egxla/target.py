@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from egxla.errors import OptionError, suggestion
 from egxla.hlo.module import Computation, Instruction
+from egxla.hlo.ops import GROUPS
 from egxla.hlo.shape import DType
 
 Axes = frozenset[int]
@@ -105,6 +106,25 @@ class Plan:
     def counts(self, kernel: Kernel) -> dict[int, int]:
         """The number of tiles along each parallel axis, outermost first."""
         return {axis: -(-kernel.extents[axis] // length) for axis, length in self.tile}
+
+    def operand_bytes(self, kernel: Kernel) -> int:
+        """The size of the contractions' operands within one tile, over their whole depth."""
+        lengths = self.lengths(kernel)
+        sides = [(c.dtype, c.batch | c.depth | side.free) for c in kernel.contractions for side in (c.lhs, c.rhs)]
+        return sum(dtype.bytes * math.prod([lengths[axis] for axis in axes]) for dtype, axes in sides)
+
+    def held_bytes(self, kernel: Kernel) -> int:
+        """The size of what one tile's contractions and reductions give, and of the longest row that waits for them."""
+        lengths = self.lengths(kernel)
+
+        def size(part: Work | Contraction) -> int:
+            return part.dtype.bytes * math.prod([lengths[axis] for axis in part.axes])
+
+        results = [*kernel.contractions, *(work for work in kernel.work if work.op == "reduce")]
+        written = [access.axes for access in kernel.accesses if access.writes]
+        waits = len(results) > 1 or any(result.axes < axes for result in results for axes in written)
+        rows = [size(work) for work in kernel.work if waits and work.op in GROUPS["transcendental"]]
+        return sum(map(size, results)) + max(rows, default=0)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))

@@ -186,12 +186,20 @@ class Function:
             index = constant(I64, index)
         return self.emit(index.type.of("ptr"), f"getelementptr {element}, {pointer}, {index}")
 
-    def load(self, type: Type, pointer: Reg) -> Reg:
-        """Load from an address of any alignment."""
-        return self.emit(type, f"load {type}, {pointer}, align 1")
+    def load(self, type: Type, pointer: Reg, mask: Reg | None = None) -> Reg:
+        """Load from an address of any alignment. The lanes that a vector's `mask` excludes are not read, and are 0."""
+        if mask is None:
+            return self.emit(type, f"load {type}, {pointer}, align 1")
+        return self.call(f"llvm.masked.load.{type.suffix}.p0", type, pointer, mask, constant(type, 0))
 
-    def store(self, value: Reg, pointer: Reg) -> None:
-        self.do(f"store {value}, {pointer}, align 1")
+    def store(self, value: Reg, pointer: Reg, mask: Reg | None = None) -> None:
+        if mask is None:
+            self.do(f"store {value}, {pointer}, align 1")
+        elif value.type.lanes > 1:
+            self.call(f"llvm.masked.store.{value.type.suffix}.p0", VOID, value, pointer, mask)
+        else:
+            with self.when(mask):
+                self.store(value, pointer)
 
     def variable(self, initial: Reg) -> Variable:
         address = Reg(PTR, self.fresh("%a"))
@@ -235,6 +243,18 @@ class Function:
         counter.set(following)
         self.do(f"br {self.compare('slt', following, stop)}, label %{body}, label %{after}")
         self.do(f"{after}:")
+
+    def pieces(self, total: int, size: int) -> Iterator[tuple[Reg | int, int]]:
+        """Cut range(total) into pieces of `size` and a shorter rest, and give each one's start and length.
+
+        The caller's loop body is written at most twice: once in a loop over the whole pieces, and once for the rest.
+        """
+        rest = total % size
+        if total >= size:
+            with self.loop(0, total - rest, size) as start:
+                yield start, size
+        if rest:
+            yield total - rest, rest
 
 
 class Variable(NamedTuple):

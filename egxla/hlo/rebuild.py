@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
 from egxla.hlo.module import Computation, Instruction, Module
+from egxla.hlo.ops import OPS
 
 Operands = tuple[Instruction, ...]
 
@@ -29,15 +30,23 @@ def rewrite_computation(computation: Computation, rewrite: Rewrite) -> Computati
     return Computation(computation.name, parameters, root)
 
 
+def redirect(
+    computation: Computation, changed: Mapping[Computation, Computation], ops: Container[str] = OPS
+) -> Computation:
+    """Have those instructions whose op is among `ops` call what `changed` made of their callees."""
+
+    def rewrite(instruction: Instruction, operands: Operands) -> Instruction:
+        instruction = with_operands(instruction, operands)
+        return _with_callees(instruction, changed) if instruction.op in ops else instruction
+
+    return rewrite_computation(computation, rewrite) if changed else computation
+
+
 def map_computations(module: Module, function: Callable[[Computation], Computation]) -> Module:
     """Apply `function` to each computation, once that calls what `function` made of its callees."""
     changed: dict[Computation, Computation] = {}
-
-    def redirect(instruction: Instruction, operands: Operands) -> Instruction:
-        return _with_callees(with_operands(instruction, operands), changed)
-
     for computation in module.computations:
-        result = function(rewrite_computation(computation, redirect) if changed else computation)
+        result = function(redirect(computation, changed))
         if result is not computation:
             changed[computation] = result
     return Module(module.name, changed[module.entry]) if module.entry in changed else module

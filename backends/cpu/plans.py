@@ -1,0 +1,99 @@
+"""The tilings that the CPU can run a kernel under. The cost model chooses among them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from egxla.target import Contraction, Device, Kernel, Plan
+
+_MOST_VALUES = 256
+"""A fusion with more values than this compiles slowly and spills registers."""
+
+_TILE_POINTS = 2**13
+_SMALL_KERNEL = 2**23  # flops and bytes, below which one thread may be faster than many
+_CHUNK = 384  # the depth of a product that is summed at a time, if its operands are too large to keep whole
+
+
+def plans(kernel: Kernel, device: Device, threads: int) -> list[Plan]:
+    if kernel.ops > 1 and len(kernel.work) + len(kernel.accesses) > _MOST_VALUES:
+        return []
+    lanes, cache = int(device["vector_bytes"]) // 4, device["l2_bytes"]
+    found: dict[Plan, None] = {}
+    for count in [1, threads] if kernel.flops + kernel.bytes < _SMALL_KERNEL else [threads]:
+        tilings = (
+            _product_plans(kernel, count, lanes, cache) if kernel.contractions else _loop_plans(kernel, count, lanes)
+        )
+        found |= dict.fromkeys(tilings)
+    return [plan for plan in found if kernel.ops <= 1 or plan.held_bytes(kernel) <= 4 * cache]
+
+
+def _plan(kernel: Kernel, order: Iterable[int], lengths: dict[int, int], threads: int) -> Plan:
+    tile = tuple((axis, lengths[axis]) for axis in order)
+    tiles = math.prod(-(-kernel.extents[axis] // length) for axis, length in tile)
+    return Plan(tile, min(threads, tiles))
+
+
+def _cut(kernel: Kernel, axis: int, most: int, unit: int) -> int:
+    """A length of about `most` that cuts `axis` into even pieces, and is a multiple of `unit` if that wastes little."""
+    extent = kernel.extents[axis]
+    pieces = -(-extent // max(most, 1))
+    if kernel.accumulates:  # Its tiles must not overlap.
+        return max(length for length in range(1, -(-extent // pieces) + 1) if extent % length == 0)
+    length = -(-extent // pieces)
+    return min(extent, length + -length % unit)
+
+
+def _fill(kernel: Kernel, axes: Sequence[int], points: int, unit: int = 1) -> dict[int, int]:
+    """Lengths for `axes` that give about `points`, the innermost taking all that it can, in multiples of `unit`."""
+    lengths = {}
+    for axis in reversed(axes):
+        lengths[axis] = _cut(kernel, axis, points, unit)
+        points, unit = points // lengths[axis], 1
+    return lengths
+
+
+def _loop_plans(kernel: Kernel, threads: int, lanes: int) -> Iterator[Plan]:
+    """Tiles that are long wherever a large array is consecutive, and otherwise small enough to stay in cache."""
+    parallel, every = kernel.parallel, [part.axes for part in (*kernel.accesses, *kernel.work)]
+    inner = max((kernel.volume(axes.difference(parallel)) for axes in every), default=1)
+    largest = max((kernel.volume(access.axes) for access in kernel.accesses), default=1)
+    minors = {access.minor for access in kernel.accesses if 8 * kernel.volume(access.axes) > largest}
+    runs = [axis for axis in parallel if axis in minors]
+    share = -(-kernel.volume(parallel) // threads)
+    for run in [64] if len(runs) > 1 else [_TILE_POINTS, 64] if runs and inner > 1 else [_TILE_POINTS]:
+        lengths = {axis: _cut(kernel, axis, min(run, share), lanes) for axis in runs}
+        rows = min(share, max(_TILE_POINTS // inner, 4)) // math.prod(lengths.values())
+        lengths |= _fill(kernel, [axis for axis in parallel if axis not in runs], rows)
+        yield _plan(kernel, parallel, lengths, threads)
+
+
+def _product_plans(kernel: Kernel, threads: int, lanes: int, cache: float) -> Iterator[Plan]:
+    """Tiles of the last product, with either operand giving its columns."""
+    *earlier, last = kernel.contractions
+    before = tuple(_rows_are_rhs(kernel, product) for product in earlier)
+    for swapped in (False, True):
+        tall, wide = (last.rhs, last.lhs) if swapped else (last.lhs, last.rhs)
+        rows, columns = ([axis for axis in kernel.parallel if axis in side.free] for side in (tall, wide))
+        batch = [axis for axis in kernel.parallel if axis in last.batch]
+        spread = [axis for axis in kernel.parallel if axis not in last.axes]
+        order = [*batch, *(rows + columns if tall.computed else columns + rows), *spread]
+        apart = threads if kernel.volume(batch) < threads else 1
+        heights = {min(size, kernel.volume(rows)) for size in (48, 192, 512, -(-kernel.volume(rows) // apart))}
+        widths = {min(size, kernel.volume(columns)) for size in (64, 256, 1024, -(-kernel.volume(columns) // apart))}
+        for height, width in itertools.product(sorted(heights), sorted(widths)):
+            if height * width * last.dtype.bytes > cache / 2:
+                continue
+            lengths = _fill(kernel, rows, height, lanes if earlier else 1) | _fill(kernel, columns, width, lanes)
+            points = math.prod(lengths.values()) * kernel.volume(last.depth | last.axes.difference(kernel.parallel))
+            lengths |= _fill(kernel, batch, min(_TILE_POINTS // points, kernel.volume(batch) // threads))
+            lengths |= {axis: kernel.extents[axis] for axis in spread}
+            whole = replace(_plan(kernel, order, lengths, threads), swapped=(*before, swapped))
+            yield whole if whole.operand_bytes(kernel) <= 0.75 * cache else replace(whole, depth=_CHUNK)
+
+
+def _rows_are_rhs(kernel: Kernel, product: Contraction) -> bool:
+    """A product inside a rows kernel lays its result out along the rows."""
+    return product.lhs.free.isdisjoint(kernel.parallel) and not product.rhs.free.isdisjoint(kernel.parallel)

@@ -1,0 +1,82 @@
+"""The steps that the CPU takes for one tile of a kernel. They pass values to each other through scratch memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from egxla.hlo.shape import DType
+
+from ..kernel.block import Load, Reduce, Store, Value
+from ..kernel.index import Axis, Index
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """An array at byte `start` of the scratch. Along the axes `windowed` it covers only the current tile or chunk."""
+
+    dtype: DType
+    start: int
+    offset: Index
+    windowed: frozenset[Axis]
+
+    @property
+    def axes(self) -> frozenset[Axis]:
+        return self.offset.axes
+
+
+View = Load | Held
+"""Somewhere to read a value from."""
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Loops over `kept`, and inside them over `over`, outermost first. One of these axes is vectorized."""
+
+    axes: frozenset[Axis]  # all that its results vary along
+    kept: tuple[Axis, ...]
+    over: tuple[Axis, ...]
+    vector: Axis | None
+    lanes: int
+    values: tuple[Value, ...]  # all that it computes or reads, each after its inputs
+    reads: Mapping[Value, Held]
+    stores: tuple[Store, ...] = ()
+    fills: tuple[tuple[Value, Held], ...] = ()
+    reduces: tuple[tuple[Reduce, tuple[Held, ...]], ...] = ()
+
+
+@dataclass(frozen=True)
+class Transposition:
+    """Copy `source`, which is consecutive `along` one axis, to `target`, which is consecutive `across` another."""
+
+    axes: frozenset[Axis]
+    source: View
+    target: Held
+    outer: tuple[Axis, ...]
+    along: Axis
+    across: Axis
+    reads: Mapping[Value, Held]  # for the values in the source's offset
+
+
+@dataclass(frozen=True)
+class Product:
+    """`result[rows, columns]` is the sum over `depth` of `tall[rows, depth] * wide[depth, columns]`.
+
+    Each of those groups of axes is walked with one stride. The depth is summed in `chunks`, given as axes and
+    lengths, and `packing` fills the operands for each chunk.
+    """
+
+    axes: frozenset[Axis]
+    tall: View
+    wide: View
+    result: Held
+    batch: tuple[Axis, ...]
+    rows: tuple[Axis, ...]
+    columns: tuple[Axis, ...]
+    depth: tuple[Axis, ...]
+    chunks: tuple[tuple[Axis, int], ...]
+    packing: tuple[Stage, ...]
+    reads: Mapping[Value, Held]  # for the values in the operands' offsets
+
+
+Stage = Nest | Transposition | Product

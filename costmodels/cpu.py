@@ -1,0 +1,117 @@
+"""The CPU's cost model: cycles for arithmetic and for moving data within the caches, against main memory's time."""
+
+from __future__ import annotations
+
+import math
+
+from egxla.hlo.ops import GROUPS
+from egxla.target import Access, Axes, Contraction, Device, Kernel, Plan, Work
+
+_INSTRUCTIONS = {
+    **dict.fromkeys(GROUPS["transcendental"], 18),
+    "power": 70,
+    "divide": 8,
+    "remainder": 60,
+    "maximum": 3,
+    "minimum": 3,
+    "reduce": 4,
+}
+"""Vector instructions for each op that takes more than one."""
+
+_OVERLAP = 0.7  # of the shorter of computing and waiting for memory, how much hides behind the longer
+_GATHER = 1.5  # cycles for each element that is loaded or stored on its own
+_TRANSPOSE = 0.4  # cycles for each element that goes through a block transpose
+_RUN_START = 256  # each run of consecutive addresses wastes the time of this many bytes, until prefetching catches up
+
+
+class CpuModel:
+    """Prices a kernel from the figures in a CPU's device file."""
+
+    def seconds(self, kernel: Kernel, plan: Plan, device: Device) -> float:
+        tiling = _Tiling(kernel, plan, device)
+        cycles = (
+            sum(map(tiling.work_cycles, kernel.work))
+            + sum(map(tiling.access_cycles, kernel.accesses))
+            + sum(map(tiling.product_cycles, kernel.contractions, plan.swapped))
+        )
+        computing = cycles / device["hertz"] * math.ceil(tiling.tiles / plan.threads) / tiling.tiles
+        waiting = tiling.memory_seconds()
+        start = device["launch_seconds"] + (plan.threads > 1) * device["fork_seconds"]
+        return start + max(computing, waiting) + (1 - _OVERLAP) * min(computing, waiting)
+
+
+class _Tiling:
+    """A kernel cut into tiles. Cycles are summed over all threads."""
+
+    def __init__(self, kernel: Kernel, plan: Plan, device: Device) -> None:
+        self.kernel, self.plan, self.device = kernel, plan, device
+        self.lengths = plan.lengths(kernel)
+        self.counts = plan.counts(kernel)
+        self.tiles = math.prod(self.counts.values())
+        self.vector_bytes = device["vector_bytes"]
+        self.minor = next((access.minor for access in kernel.accesses if access.writes), None)
+        self.chunked = frozenset().union(*(c.depth for c in kernel.contractions if plan.depth))
+        self.reduces = bool(kernel.contractions) or any(work.op == "reduce" for work in kernel.work)
+
+    def volume(self, axes: Axes) -> int:
+        return math.prod([self.lengths[axis] for axis in axes])
+
+    def points(self, axes: Axes) -> int:
+        """How often a value is computed. A thread keeps it from one tile to the next, unless it comes in chunks."""
+        runs = self.tiles
+        if self.chunked.isdisjoint(axes):
+            for axis, count in reversed(self.counts.items()):
+                if axis in axes and count > 1:
+                    break
+                runs //= count
+        return max(runs, self.plan.threads) * self.volume(axes)
+
+    def lanes(self, part: Work | Access) -> float:
+        longest = max([self.lengths[axis] for axis in part.axes - self.kernel.serial], default=1)
+        return min(self.vector_bytes / max(part.dtype.bytes, 4), longest)
+
+    def work_cycles(self, work: Work) -> float:
+        instructions = _INSTRUCTIONS.get(work.op, 1) + 6 * (work.dtype.is_float and work.dtype.bytes < 4)
+        return self.points(work.axes) * instructions / self.lanes(work) / self.device["vector_ops_per_cycle"]
+
+    def access_cycles(self, access: Access) -> float:
+        points = self.points(access.axes)
+        repeated = (points - self.kernel.volume(access.axes)) * access.dtype.bytes
+        cycles = points / self.lanes(access) + repeated * self.device["hertz"] / self.device["cache_bandwidth"]
+        if access.minor is None:
+            return cycles + points * _GATHER
+        turned = not self.reduces and access.minor != self.minor and self.minor in access.axes
+        return cycles + points * _TRANSPOSE * turned
+
+    def product_cycles(self, product: Contraction, swapped: bool) -> float:
+        tall, wide = (product.rhs, product.lhs) if swapped else (product.lhs, product.rhs)
+        lanes = self.vector_bytes / product.dtype.bytes
+        rows, columns, depth = self.volume(tall.free), self.volume(wide.free), self.volume(product.depth)
+        products, vectors = self.points(product.axes) / (rows * columns), math.ceil(columns / lanes)
+        # Loads stall a narrow block, and each chunk of the depth loads and stores its sums.
+        steps = max(rows * vectors, 8) * (1 + 0.15 / min(vectors, 4)) * (depth + 6 * depth / (self.plan.depth or depth))
+        cycles = products * steps / self.device["multiply_adds_per_cycle"]
+
+        for side, is_wide in (tall, False), (wide, True):
+            packed = self.points(product.batch | side.free | product.depth)
+            if is_wide and side.minor not in side.free:
+                cycles += packed * (_GATHER if side.computed and side.minor is not None else _TRANSPOSE)
+            elif is_wide or side.computed or side.minor not in product.depth:
+                cycles += packed * 2 / min(lanes, lanes if side.minor is None else self.lengths[side.minor])
+            else:  # It is read in place, for each tile anew.
+                cycles += products * rows * depth / lanes
+        turned = self.minor in product.axes and self.minor not in wide.free and product is self.kernel.contractions[-1]
+        return cycles + products * rows * columns * (1 / lanes + _TRANSPOSE * turned)
+
+    def memory_seconds(self) -> float:
+        """Small arrays are taken to be in cache, and the others in main memory."""
+        kernel, device, threads = self.kernel, self.device, self.plan.threads
+        cache = device["l2_bytes"]
+        near = sum(size for size in (*kernel.reads, *kernel.writes) if size <= cache / 2)
+        far = kernel.bytes - near + 2 * self.tiles * max(0, self.plan.held_bytes(kernel) - cache / 2)
+        for access in kernel.accesses:
+            size = kernel.volume(access.axes) * access.dtype.bytes
+            if size > cache / 2 and access.minor is not None and self.counts.get(access.minor, 1) > 1:
+                far += size * _RUN_START / (_RUN_START + self.lengths[access.minor] * access.dtype.bytes)
+        bandwidth = min(threads * device["core_bandwidth"], device["memory_bandwidth"])
+        return near / (threads * device["cache_bandwidth"]) + far / bandwidth

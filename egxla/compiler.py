@@ -1,0 +1,77 @@
+"""The driver: from a module to an executable, in named steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol, Unpack, runtime_checkable
+
+from egxla import reference
+from egxla.errors import OptionError, UnsupportedError
+from egxla.hlo.module import Module
+from egxla.hlo.shape import Array
+from egxla.hlo.verifier import verify
+from egxla.memory.dataflow import nest
+from egxla.optimizer import Optimizer
+from egxla.options import Keywords, Options, resolve
+from egxla.passes import PREPARE, Pass, PassRecord, run_pipeline
+from egxla.runtime.emit import emit_program
+from egxla.runtime.executable import Executable, Stats, count_kernels
+from egxla.runtime.thunks import Program
+
+
+class Launcher(Protocol):
+    """A program that is ready to run, with the scratch memory that one call takes."""
+
+    temp_bytes: int
+
+    def __call__(self, arrays: Sequence[Array]) -> Sequence[Array]: ...
+
+
+@runtime_checkable
+class Loader(Protocol):
+    """A back end that can also run what it plans."""
+
+    def load(self, program: Program, dump_to: Path | None) -> Launcher: ...
+
+
+def optimize(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) -> Module:
+    """The module that `compile` would run: equal to `module`, with a `fusion` for each kernel."""
+    return _optimize(_checked(module), resolve(backend, keywords))[0]
+
+
+def compile(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) -> Executable:
+    """Compile `module`. The back end "interpreter" runs the NumPy reference on the module as it is given."""
+    if backend == "interpreter":
+        resolve("cpu", keywords)  # They change nothing, but a mistake in them is still one.
+        return _interpreted(_checked(module))
+    options = resolve(backend, keywords)
+    if not isinstance(options.backend, Loader):
+        raise UnsupportedError(f"the backend {backend!r} can optimize a module, but cannot run one")
+    optimized, optimizer, records = _optimize(_checked(module), options)
+    program = emit_program(optimized)
+    launcher = options.backend.load(program, options.dump_to)
+    stats = Stats(count_kernels(program), launcher.temp_bytes, optimizer.seconds, optimizer.rules, tuple(records))
+    return Executable(optimized, launcher, stats)
+
+
+def _checked(module: Module) -> Module:
+    if not isinstance(module, Module):
+        raise OptionError(f"expected a module from egxla.parse or egxla.load, not a {type(module).__name__}")
+    verify(module)
+    return module
+
+
+def _optimize(module: Module, options: Options) -> tuple[Module, Optimizer, list[PassRecord]]:
+    optimizer = Optimizer(options)
+    optimized, records = run_pipeline(module, [*PREPARE, Pass("saturate-and-extract", optimizer)], options.dump_to)
+    return optimized, optimizer, records
+
+
+def _interpreted(module: Module) -> Executable:
+    def launch(arrays: Sequence[Array]) -> Sequence[Array]:
+        leaves = iter(arrays)
+        arguments = [nest(parameter.shape, leaves) for parameter in module.entry.parameters]
+        return list(reference.flatten(reference.evaluate(module, arguments)))
+
+    return Executable(module, launch, Stats(kernels=0, temp_bytes=0, estimated_seconds=0.0, rules_used=()))

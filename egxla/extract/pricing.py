@@ -1,0 +1,153 @@
+"""The price of a group of nodes as one kernel. Groups of the same structure are priced once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from egxla.errors import Error, OptionError
+from egxla.extract.contexts import NO_RULE, Legality, check_contexts
+from egxla.extract.graph import Form, Node
+from egxla.hlo.attributes import Attributes
+from egxla.hlo.module import Computation, Instruction, post_order
+from egxla.hlo.shape import AnyShape, Shape, TupleShape
+from egxla.rewrite.egraph import Head
+from egxla.rewrite.schema import Numbering
+from egxla.target import Backend, CostModel, Device, Plan
+
+MOST_MEMBERS = 96
+"""A kernel fuses no more ops than this. That bounds the time to price it, and the depth to which lowering recurses."""
+
+
+@dataclass(frozen=True, eq=False)
+class Price:
+    """What is known of all groups of one structure. One that only reshapes has no plan, and is free."""
+
+    seconds: float
+    fused: Computation
+    plan: Plan | None
+    legality: Legality
+    reduces: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """A kernel: it reads `inputs`, computes `members`, and writes those among them that are `results`."""
+
+    results: tuple[Node, ...]
+    members: frozenset[Node]
+    inputs: tuple[Node, ...]
+    price: Price
+
+    @property
+    def seconds(self) -> float:
+        return self.price.seconds
+
+
+class Pricer:
+    """Asks the back end for each kernel's plans, and the cost model for the best of them."""
+
+    def __init__(self, backend: Backend, model: CostModel, device: Device) -> None:
+        self._backend, self._model, self._device = backend, model, device
+        self.forms = Numbering[Form]()
+        self._prices: dict[Hashable, Price | None] = {}
+
+    def group(self, results: tuple[Node, ...], members: frozenset[Node]) -> Group | None:
+        """The kernel of `results` and what they need of `members`, or None if the rules or the back end forbid it."""
+        if len(members) > MOST_MEMBERS:
+            return None
+        order = post_order(results, lambda node: [x for x in node.operands if x in members])
+        place = {node: number for number, node in enumerate(order)}
+        # An array that is updated in place is an input of its own, whoever else reads it.
+        inputs: dict[tuple[Node, Node | None], int] = {}
+        structure = []
+        for node in order:
+            operands = [
+                place[x]
+                if x in place
+                else ~inputs.setdefault((x, node if not n and node.updates else None), len(inputs))
+                for n, x in enumerate(node.operands)
+            ]
+            structure.append((node.form, *operands))
+        nodes = tuple([node for node, _ in inputs])
+        if len(order) > 1 and len(set(nodes)) < len(nodes):
+            return None  # It would read an array while it overwrites it.
+        outputs = tuple([place[result] for result in results])
+        signature = tuple(structure), outputs, tuple([node.head.shape for node in nodes])
+        if signature not in self._prices:
+            legality = check_contexts(results, order)
+            self._prices[signature] = legality and self._best_plan(_fuse(order, structure, nodes, outputs), legality)
+        price = self._prices[signature]
+        return price and Group(results, frozenset(order), nodes, price)
+
+    def _best_plan(self, fused: Computation, legality: Legality) -> Price | None:
+        if all(step.op == "reshape" for step in fused.instructions[len(fused.parameters) :]):
+            return Price(0.0, fused, None, legality, reduces=False)
+        kernel = self._backend.describe(fused)
+        if kernel is None:
+            return None
+        offers = {}
+        for plan in self._backend.plans(kernel, self._device):
+            try:
+                offers[plan] = seconds = float(self._model.seconds(kernel, plan, self._device))
+                if not 0 <= seconds < math.inf:
+                    raise ValueError(f"it gave {seconds} seconds")
+            except Error:
+                raise
+            except Exception as error:
+                what = f"a kernel that gives {fused.root.shape} by {', '.join(i.op for i in fused.instructions)}"
+                raise OptionError(f"the cost model {type(self._model).__name__} failed on {what}: {error}") from error
+        if not offers:
+            return None
+        best = min(offers, key=offers.__getitem__)
+        reduces = bool(kernel.contractions) or any(work.op == "reduce" for work in kernel.work)
+        return Price(offers[best], fused, best, legality, reduces)
+
+    def alone(self, head: Head, operands: Sequence[AnyShape]) -> Price | None:
+        """The price of one op as a kernel, or of its first result if it has several. None if it cannot run."""
+        parameters = tuple(_parameter(number, shape) for number, shape in enumerate(operands))
+        root = instruction(head, parameters)
+        if not self._backend.supports(root):
+            return None
+        if isinstance(root.shape, TupleShape):
+            root = Instruction("get-tuple-element", root.shape.elements[0], (root,), Attributes(index=0))
+        return self._best_plan(Computation("fused", parameters, root), NO_RULE)
+
+    def copy_seconds(self, shape: Shape) -> float:
+        """The time to copy an array, priced as a kernel that does nothing else."""
+        if shape not in self._prices:
+            self._prices[shape] = self.alone(Head("convert", Attributes(), shape), [shape])
+        price = self._prices[shape]
+        return price.seconds if price else 0.0
+
+
+def _parameter(number: int, shape: AnyShape) -> Instruction:
+    return Instruction("parameter", shape, (), Attributes(number=number), f"p{number}")
+
+
+def instruction(head: Head, operands: Iterable[Instruction]) -> Instruction:
+    """An e-node as HLO, in which a splat is the broadcast of a scalar."""
+    if head.op == "constant" and head.attrs.literal.shape != head.shape:
+        scalar = Instruction("constant", head.attrs.literal.shape, (), head.attrs)
+        return Instruction("broadcast", head.shape, (scalar,), Attributes(dimensions=()))
+    return Instruction(head.op, head.shape, tuple(operands), head.attrs)
+
+
+def _fuse(
+    order: Sequence[Node], structure: Sequence[Sequence[int]], inputs: Sequence[Node], outputs: Sequence[int]
+) -> Computation:
+    """The fused computation of a group. `structure` numbers members from 0 up, and inputs from -1 down."""
+    parameters = tuple(_parameter(number, node.array) for number, node in enumerate(inputs))
+    made: dict[int, Instruction] = {~number: parameter for number, parameter in enumerate(parameters)}
+    variadic: dict[tuple[Head, tuple[Instruction, ...]], Instruction] = {}
+    for number, (node, (_, *places)) in enumerate(zip(order, structure, strict=True)):
+        operands = tuple([made[place] for place in places])
+        if node.inner:
+            operands = (variadic.setdefault((node.inner, operands), instruction(node.inner, operands)),)
+        made[number] = instruction(node.head, operands)
+    results = tuple(made[place] for place in outputs)
+    root = (
+        results[0] if len(results) == 1 else Instruction("tuple", TupleShape(tuple(r.shape for r in results)), results)
+    )
+    return Computation("fused", parameters, root)

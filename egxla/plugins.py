@@ -1,0 +1,147 @@
+"""Find back ends, cost models, devices and rules. The built-in ones come through entry points, as a user's do."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import math
+import os
+import pkgutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import yaml
+
+from egxla.errors import OptionError, suggestion
+from egxla.rewrite.folding import FOLDS
+from egxla.rewrite.loader import load_rules
+from egxla.rewrite.rule import Rule
+from egxla.target import Backend, CostModel, Device
+
+File = str | os.PathLike[str]
+
+DEVICE_FORMAT = 1
+
+
+@functools.cache
+def _registered(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in sorted(entry_points(group=f"egxla.{group}"), key=lambda point: point.name)}
+
+
+def _unknown(what: str, name: object, known: Sequence[str]) -> OptionError:
+    hint = suggestion(str(name), known) or f" (choose from {', '.join(known)})"
+    return OptionError(f"unknown {what} {name!r}{hint}")
+
+
+def _read(what: str, file: File) -> bytes:
+    try:
+        return Path(file).read_bytes()
+    except OSError as error:
+        raise OptionError(f"{file}: cannot read this {what}: {error.strerror}") from None
+
+
+def _run_file(file: File) -> ModuleType:
+    """Run a Python file that the user named."""
+    source = _read("Python file", file)
+    module = ModuleType(f"egxla_plugin_{Path(file).stem}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    try:
+        exec(compile(source, str(file), "exec"), vars(module))
+    except Exception as error:
+        raise OptionError(f"{file}: {type(error).__name__}: {error}") from error
+    return module
+
+
+def find_backend(name: str, threads: int | None) -> Backend:
+    backends = _registered("backends")
+    if name not in backends:
+        raise _unknown("backend", name, [*backends, "interpreter"])
+    backend: Backend = backends[name].load()(threads=threads)
+    return backend
+
+
+def find_cost_model(model: str | CostModel) -> CostModel:
+    """A cost model, given as an object, by its name, or as "file.py:Class"."""
+    found: Any = model
+    if isinstance(model, str):
+        file, _, name = model.rpartition(":")
+        classes = vars(_run_file(file)) if file else _registered("cost_models")
+        if name not in classes:
+            raise _unknown("cost model", name, [known for known in classes if not known.startswith("_")])
+        found = (classes[name] if file else classes[name].load())()
+    if isinstance(found, type) or not callable(getattr(found, "seconds", None)):
+        raise OptionError(f"cost_model: {model!r} is not an object with a method seconds(kernel, plan, device)")
+    checked: CostModel = found
+    return checked
+
+
+def _folders(group: str) -> Iterator[tuple[ModuleType, Path]]:
+    for point in _registered(group).values():
+        package = point.load()
+        yield package, Path(package.__file__).parent
+
+
+def find_device(device: File) -> Device:
+    """A device, by its name or from its file."""
+    known = {path.stem: path for _, folder in _folders("devices") for path in sorted(folder.glob("*.yaml"))}
+    path = known.get(str(device), Path(device))
+    if not path.suffix and not path.exists():
+        raise _unknown("device", device, list(known))
+    try:
+        fields = yaml.safe_load(_read("device file", path))
+    except yaml.YAMLError as error:
+        raise OptionError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(fields, dict) or fields.pop("version", None) != DEVICE_FORMAT or "kind" not in fields:
+        raise OptionError(
+            f"{path}: a device file begins with 'version: {DEVICE_FORMAT}' and 'kind: cpu' or 'kind: gpu'"
+        )
+    kind = str(fields.pop("kind"))
+    return Device(path.stem, kind, {key: _figure(path, key, value) for key, value in fields.items()})
+
+
+def _figure(path: Path, key: str, value: Any) -> float:
+    try:
+        figure = float(value)  # YAML 1.1 reads 3e12 as text
+    except (TypeError, ValueError):
+        figure = math.nan
+    if not 0 < figure < math.inf:
+        raise OptionError(f"{path}: {key!r} must be a positive number, not {value!r}")
+    return figure
+
+
+def _functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
+    """The public functions that a module itself defines."""
+    functions = inspect.getmembers(module, inspect.isfunction)
+    return {name: f for name, f in functions if f.__module__ == module.__name__ and not name.startswith("_")}
+
+
+def _rule_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix in (".yaml", ".yml"))
+
+
+@functools.cache
+def _installed_rules() -> tuple[list[Rule], dict[str, Callable[..., Any]]]:
+    """The rules of each registered package, and the helpers in its modules."""
+    rules: list[Rule] = list(FOLDS)
+    helpers: dict[str, Callable[..., Any]] = {}
+    for package, folder in _folders("rules"):
+        for module in pkgutil.iter_modules(package.__path__):
+            helpers |= _functions(importlib.import_module(f"{package.__name__}.{module.name}"))
+        files = [(path.relative_to(folder).as_posix(), path.read_bytes()) for path in _rule_files(folder)]
+        rules += load_rules(files, helpers, known=rules)
+    return rules, helpers
+
+
+def find_rules(files: Sequence[File], helper_files: Sequence[File]) -> list[Rule]:
+    """The installed rules, and those in the user's files and folders, which may also call the user's helpers."""
+    installed, helpers = _installed_rules()
+    for file in helper_files:
+        helpers = helpers | _functions(_run_file(file))
+    paths = [path for file in map(Path, files) for path in (_rule_files(file) if file.is_dir() else [file])]
+    return installed + load_rules([(str(path), _read("rule file", path)) for path in paths], helpers, known=installed)

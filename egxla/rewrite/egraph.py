@@ -1,0 +1,80 @@
+"""A saturated e-graph as plain values: all that extraction needs to know of rewriting."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from egxla.hlo.attributes import Attributes, Literal
+from egxla.hlo.module import Instruction
+from egxla.hlo.shape import AnyShape, Shape
+
+CONTEXTS = ("loop", "epilogue", "rows", "scatter", "prologue")
+"""The places in a kernel where an op may be computed. A kernel that several would fit is named for the first."""
+
+MEMORY = "memory"
+"""The context of an operand that must be read from a buffer."""
+
+SAME = "same"
+"""The context of an operand that is computed wherever its user is."""
+
+
+class Head(NamedTuple):
+    """An e-node without its operands. A constant whose literal is a scalar is a splat, whatever its shape."""
+
+    op: str
+    attrs: Attributes
+    shape: AnyShape
+
+    @staticmethod
+    def of(instruction: Instruction) -> Head:
+        if instruction.op == "constant":
+            return Head.constant(instruction.attrs.literal)
+        return Head(instruction.op, instruction.attrs, instruction.shape)
+
+    @staticmethod
+    def constant(literal: Literal) -> Head:
+        """The one head of a constant array: a splat if it can be."""
+        shape = Shape(literal.shape.dtype, literal.shape.dims)
+        elements = np.frombuffer(literal.data, f"u{shape.dtype.bytes}")
+        if (elements[:64] == elements[:1]).all() and (elements == elements[:1]).all():
+            literal = Literal(Shape(shape.dtype), elements[:1].tobytes() or bytes(shape.dtype.bytes))
+        return Head("constant", Attributes(literal=literal), shape)
+
+
+class ENode(NamedTuple):
+    """An op, by its position in `EGraph.heads`, applied to e-classes."""
+
+    head: int
+    operands: tuple[int, ...]
+
+
+class Fusibility(NamedTuple):
+    """What one fusion rule allows one e-node."""
+
+    rule: str
+    starts: tuple[str, ...]  # the contexts of the kernels whose result it may be
+    into: tuple[str, ...]  # the contexts in which it may be computed for a user
+    operands: tuple[str, ...]  # the context of each operand: one of CONTEXTS, MEMORY or SAME
+
+
+class Derivation(NamedTuple):
+    """A rule fired in some e-class, at a node with the head `source`."""
+
+    rule: str
+    source: int
+    target: int | None  # the head of the node that it made; None if it found the class equal to an older one
+
+
+@dataclass(frozen=True)
+class EGraph:
+    """Every known way to compute each value of one computation. An e-class is a position in `classes`."""
+
+    heads: Sequence[Head]
+    classes: Sequence[Sequence[ENode]]
+    inputs: Mapping[Instruction, tuple[int, ENode]]  # each instruction's e-class and e-node, operands first
+    fusibility: Mapping[ENode, Sequence[Fusibility]]
+    derivations: Mapping[int, Sequence[Derivation]]

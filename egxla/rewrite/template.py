@@ -1,0 +1,140 @@
+"""Templates: the right side of a rule, which builds a term from what the left side bound."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from egxla.errors import RuleError
+from egxla.hlo.attributes import Attributes, Literal
+from egxla.hlo.ops import Op, infer_shape
+from egxla.hlo.shape import AnyShape, Shape
+from egxla.hlo.tensor import Tensor
+from egxla.rewrite.egraph import Head
+from egxla.rewrite.expression import Bindings, Scope
+from egxla.rewrite.pattern import check_call, op_named
+
+
+@dataclass(frozen=True)
+class Matched(Tensor):
+    """A value that the pattern matched. `variable` names its e-class in the egglog query."""
+
+    variable: str = ""
+
+
+@dataclass(frozen=True)
+class Built:
+    """A new e-node."""
+
+    head: Head
+    operands: tuple[Term, ...] = ()
+
+    @property
+    def shape(self) -> AnyShape:
+        return self.head.shape
+
+
+Term = Matched | Built
+Template = Callable[[Bindings, AnyShape], Term]
+"""Builds a term. The shape is the one that its place calls for, which a splat takes unless it is told another."""
+
+
+def compile_template(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) -> Template:
+    match node:
+        case ast.Call(func=ast.Name(id="splat"), args=[value], keywords=keywords):
+            return _splat(value, keywords, scope)
+        case ast.Call(func=ast.Name(id=name)):
+            return _application(op_named(name, chosen), node, scope, chosen)
+        case ast.IfExp(test=test, body=body, orelse=orelse):
+            condition = scope.compile(test)
+            then, otherwise = (compile_template(branch, scope, chosen) for branch in (body, orelse))
+            return lambda bindings, wanted: (then if condition(bindings) else otherwise)(bindings, wanted)
+        case ast.Name() | ast.Subscript():
+            lookup = scope.compile(node)
+            return lambda bindings, _: _matched(lookup(bindings), node)
+    raise RuleError(f"{ast.unparse(node)!r} is not a tensor: write a variable, splat(...) or an op")
+
+
+def _matched(value: Any, node: ast.expr) -> Matched:
+    if not isinstance(value, Matched):
+        raise TypeError(f"{ast.unparse(node)} is {value!r}, not a tensor that the pattern matched")
+    return value
+
+
+def _keywords(keywords: Sequence[ast.keyword], scope: Scope) -> Callable[[Bindings], dict[str, Any]]:
+    """Evaluates keyword arguments. One that is spelled out overrides one that comes from `**attrs`."""
+    spread = [scope.compile(keyword.value) for keyword in keywords if keyword.arg is None]
+    named = {keyword.arg: scope.compile(keyword.value) for keyword in keywords if keyword.arg is not None}
+    return lambda bindings: {
+        **{name: value for attrs in spread for name, value in attrs(bindings).items()},
+        **{name: value(bindings) for name, value in named.items()},
+    }
+
+
+def _take_shape(given: dict[str, Any], default: AnyShape) -> Shape:
+    """Remove `shape` (a shape, or only dimensions) and `dtype` from `given`, and return the shape that they make."""
+    base, shape = Tensor(default).array, given.pop("shape", default)
+    if isinstance(shape, tuple):
+        shape = Shape(base.dtype, shape)
+    return Shape(given.pop("dtype", Tensor(shape).dtype), Tensor(shape).dims)
+
+
+def _splat(value: ast.expr, keywords: Sequence[ast.keyword], scope: Scope) -> Template:
+    if unknown := [keyword.arg for keyword in keywords if keyword.arg not in ("shape", "dtype")]:
+        raise RuleError(f"splat takes shape and dtype, not {unknown[0]!r}")
+    element, options = scope.compile(value), _keywords(keywords, scope)
+
+    def build(bindings: Bindings, wanted: AnyShape) -> Term:
+        shape = _take_shape(options(bindings), wanted)
+        with np.errstate(all="ignore"):
+            literal = Literal.of(np.asarray(element(bindings)).astype(shape.dtype.numpy).reshape(()))
+        return Built(Head("constant", Attributes(literal=literal), shape))
+
+    return build
+
+
+def _application(op: Op, call: ast.Call, scope: Scope, chosen: Mapping[str, str]) -> Template:
+    check_call(op, call, also=("shape", "dtype"))
+    groups = [_operands(argument, scope, chosen) for argument in call.args]
+    is_splat = [isinstance(a, ast.Call) and ast.unparse(a.func) == "splat" for a in call.args]
+    options = _keywords(call.keywords, scope)
+
+    def build(bindings: Bindings, wanted: AnyShape) -> Term:
+        built = {n: group(bindings, wanted) for n, group in enumerate(groups) if not is_splat[n]}
+        others = [term.shape for terms in built.values() for term in terms]
+        beside = _beside(op, [Tensor(shape).array for shape in others], Tensor(wanted).array)
+        built |= {n: group(bindings, beside) for n, group in enumerate(groups) if is_splat[n]}
+        operands = tuple(term for n in sorted(built) for term in built[n])
+        given = options(bindings)
+        declared = _take_shape(given, bindings["root"].shape)
+        attrs = op.make_attrs(**given)
+        return Built(Head(op.name, attrs, infer_shape(op.name, [x.shape for x in operands], attrs, declared)), operands)
+
+    return build
+
+
+def _beside(op: Op, others: Sequence[Shape], wanted: Shape) -> Shape:
+    """The shape of a splat among an op's operands: like the others if the op is elementwise, or else a scalar."""
+    if op.name == "select" and len(others) == 1:
+        return Shape(wanted.dtype, others[0].dims)
+    if "elementwise" in op.groups:
+        return others[-1] if others else wanted
+    return Shape((others[0] if others else wanted).dtype)
+
+
+def _operands(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) -> Callable[[Bindings, AnyShape], list[Term]]:
+    """One argument of an op: an operand, `*xs`, or `*[template for x in xs]`."""
+    match node:
+        case ast.Starred(value=ast.ListComp(elt=item, generators=[loop])):
+            inner, each = scope.loop(loop)
+            element = compile_template(item, inner, chosen)
+            return lambda bindings, wanted: [element(turn, wanted) for turn in each(bindings)]
+        case ast.Starred(value=value):
+            values = scope.compile(value)
+            return lambda bindings, _: [_matched(item, value) for item in values(bindings)]
+    single = compile_template(node, scope, chosen)
+    return lambda bindings, wanted: [single(bindings, wanted)]
