@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Unpack, runtime_checkable
 
@@ -35,9 +36,26 @@ class Loader(Protocol):
     def load(self, program: Program, dump_to: Path | None) -> Launcher: ...
 
 
+@dataclass(frozen=True)
+class Optimized:
+    """An optimized module, with what each pass did, its time by the cost model, and the rules behind it."""
+
+    module: Module
+    passes: tuple[PassRecord, ...] = ()
+    seconds: float = 0.0
+    rules: tuple[str, ...] = ()
+
+
 def optimize(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) -> Module:
     """The module that `compile` would run: equal to `module`, with a `fusion` for each kernel."""
-    return _optimize(_checked(module), resolve(backend, keywords))[0]
+    return optimize_recorded(module, backend, **keywords).module
+
+
+def optimize_recorded(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) -> Optimized:
+    """`optimize`, with the record of how it went."""
+    if backend == "interpreter":
+        return Optimized(compile(module, backend, **keywords).module)
+    return _optimize(_checked(module), resolve(backend, keywords))
 
 
 def compile(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) -> Executable:
@@ -48,11 +66,11 @@ def compile(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) 
     options = resolve(backend, keywords)
     if not isinstance(options.backend, Loader):
         raise UnsupportedError(f"the backend {backend!r} can optimize a module, but cannot run one")
-    optimized, optimizer, records = _optimize(_checked(module), options)
-    program = emit_program(optimized)
+    optimized = _optimize(_checked(module), options)
+    program = emit_program(optimized.module)
     launcher = options.backend.load(program, options.dump_to)
-    stats = Stats(count_kernels(program), launcher.temp_bytes, optimizer.seconds, optimizer.rules, tuple(records))
-    return Executable(optimized, launcher, stats)
+    stats = Stats(count_kernels(program), launcher.temp_bytes, optimized.seconds, optimized.rules, optimized.passes)
+    return Executable(optimized.module, launcher, stats)
 
 
 def _checked(module: Module) -> Module:
@@ -62,10 +80,10 @@ def _checked(module: Module) -> Module:
     return module
 
 
-def _optimize(module: Module, options: Options) -> tuple[Module, Optimizer, list[PassRecord]]:
+def _optimize(module: Module, options: Options) -> Optimized:
     optimizer = Optimizer(options)
     optimized, records = run_pipeline(module, [*PREPARE, Pass("saturate-and-extract", optimizer)], options.dump_to)
-    return optimized, optimizer, records
+    return Optimized(optimized, tuple(records), optimizer.seconds, optimizer.rules)
 
 
 def _interpreted(module: Module) -> Executable:

@@ -1,0 +1,61 @@
+"""`egxla opt`: print a module as the optimizer leaves it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import egxla
+from egxla.cli.destination import Destination
+from egxla.cli.options import Flags, ModuleFile, with_flags
+from egxla.cli.terminal import duration, show, show_facts, show_table, write
+
+if TYPE_CHECKING:
+    from egxla.compiler import Optimized
+    from egxla.passes import PassRecord
+
+
+@with_flags
+def opt(
+    flags: Flags,
+    file: ModuleFile,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="Write the HLO there, not on stdout.")
+    ] = None,
+    stats: Annotated[
+        bool, typer.Option("--stats", help="Show each pass, the kernels and the estimated time, on stderr.")
+    ] = False,
+) -> None:
+    """Optimize a module and print its HLO."""
+    from egxla.compiler import optimize_recorded
+
+    module = egxla.load(file)
+    destination = None if output in (None, "-") else Destination(str(output), [file, *flags.files])
+    optimized = optimize_recorded(module, flags.backend, **flags.keywords)
+    if destination:
+        with destination.open() as saved:
+            saved.write(str(optimized.module).encode())
+    else:
+        write(str(optimized.module))
+    if stats and optimized.passes:
+        _show_stats(optimized)
+
+
+def _show_stats(optimized: Optimized) -> None:
+    from egxla.runtime.emit import emit_program
+    from egxla.runtime.executable import count_kernels
+
+    rows = [[record.name, duration(record.seconds), _change(record)] for record in optimized.passes]
+    show_table(["pass", "time", "instructions"], rows, "<><", stderr=True)
+    show(stderr=True)
+    facts = {
+        "kernels": str(count_kernels(emit_program(optimized.module))),
+        "estimate": duration(optimized.seconds),
+        "rules": ", ".join(optimized.rules) or "none",
+    }
+    show_facts(facts, stderr=True)
+
+
+def _change(record: PassRecord) -> str:
+    return f"{record.instructions_before} -> {record.instructions_after}" if record.changed else "unchanged"
