@@ -71,7 +71,7 @@ def find_cost_model(model: str | CostModel) -> CostModel:
     found: Any = model
     if isinstance(model, str):
         file, _, name = model.rpartition(":")
-        classes = vars(_run_file(file)) if file else _registered("cost_models")
+        classes: dict[str, Any] = vars(_run_file(file)) if file else _registered("cost_models")
         if name not in classes:
             raise _unknown("cost model", name, [known for known in classes if not known.startswith("_")])
         found = (classes[name] if file else classes[name].load())()

@@ -120,7 +120,10 @@ class Plan:
         def size(part: Work | Contraction) -> int:
             return part.dtype.bytes * math.prod([lengths[axis] for axis in part.axes])
 
-        results = [*kernel.contractions, *(work for work in kernel.work if work.op == "reduce")]
+        results: list[Work | Contraction] = [
+            *kernel.contractions,
+            *(work for work in kernel.work if work.op == "reduce"),
+        ]
         written = [access.axes for access in kernel.accesses if access.writes]
         waits = len(results) > 1 or any(result.axes < axes for result in results for axes in written)
         rows = [size(work) for work in kernel.work if waits and work.op in GROUPS["transcendental"]]

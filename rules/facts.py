@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 
 import ml_dtypes
-import numpy as np
 
 from egxla.hlo.module import Computation
 from egxla.hlo.shape import DType
-from egxla.hlo.tensor import Tensor
+from egxla.hlo.tensor import Tensor, type_bounds
 
 
 def is_integer(x: Tensor) -> bool:
@@ -28,6 +27,11 @@ def is_splat(x: Tensor) -> bool:
     return x.splat is not None
 
 
+def is_nonnegative(x: Tensor) -> bool:
+    """Whether no element is negative, nor -0.0. One may be NaN."""
+    return x.low >= 0
+
+
 def elements(x: Tensor) -> tuple[float, ...]:
     """The elements of a constant, in row-major order."""
     assert x.value is not None, "elements() needs a constant"
@@ -36,17 +40,17 @@ def elements(x: Tensor) -> tuple[float, ...]:
 
 def lowest(dtype: DType) -> float:
     """The least value of a type, and so the identity of `maximum`."""
-    return -math.inf if dtype.is_float else np.iinfo(dtype.numpy).min if dtype.is_integer else False
+    return type_bounds(dtype).low
 
 
 def highest(dtype: DType) -> float:
     """The greatest value of a type, and so the identity of `minimum`."""
-    return math.inf if dtype.is_float else np.iinfo(dtype.numpy).max if dtype.is_integer else True
+    return type_bounds(dtype).high
 
 
 def is_normal(value: float, dtype: DType) -> bool:
     """Whether a float type holds `value` at full precision: it is not zero, subnormal, too large or NaN."""
-    info = ml_dtypes.finfo(dtype.numpy)
+    info = ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
     return float(info.smallest_normal) <= abs(value) <= float(info.max)
 
 
@@ -66,7 +70,7 @@ def reducer_op(reducer: Computation) -> str | None:
 def is_identity_of(reducer: Computation, init: Tensor) -> bool:
     """Whether combining with `init` changes nothing, but perhaps the sign of a zero."""
     dtype = init.dtype
-    ones = True if dtype is DType.pred else -1 if lowest(dtype) else highest(dtype)
+    ones = -1 if lowest(dtype) else highest(dtype)
     identities: dict[str, float] = {"add": 0, "or": 0, "xor": 0, "multiply": 1, "and": ones}
     identities |= {"maximum": lowest(dtype), "minimum": highest(dtype)}
     return init.splat is not None and init.splat == identities.get(reducer_op(reducer) or "")

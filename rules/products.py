@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from egxla.hlo.attributes import DimLabels, WindowDim
 from egxla.hlo.tensor import Tensor
 
 from .dimensions import Dims, compose
-
-_PARTS = {"input": slice(0, 3), "kernel": slice(3, 6), "output": slice(6, 9)}
 
 
 def operands_exchanged(dot: Tensor, lhs: Tensor) -> Dims:
@@ -21,9 +20,11 @@ def operands_exchanged(dot: Tensor, lhs: Tensor) -> Dims:
 
 def relabel(labels: DimLabels, part: str, moved_to: Sequence[int]) -> DimLabels:
     """The labels once each dimension d of the "input", "kernel" or "output" has moved to `moved_to[d]`."""
-    first, second, spatial = labels._fields[_PARTS[part]]
-    changes = {name: moved_to[getattr(labels, name)] for name in (first, second)}
-    return DimLabels(**labels._asdict() | changes | {spatial: compose(moved_to, getattr(labels, spatial))})
+    moved: list[Any] = list(labels)
+    first = 3 * ("input", "kernel", "output").index(part)  # Each has two single dimensions, then its spatial ones.
+    one, other, spatial = moved[first : first + 3]
+    moved[first : first + 3] = moved_to[one], moved_to[other], compose(moved_to, spatial)
+    return DimLabels(*moved)
 
 
 def reverse_window(window: Sequence[WindowDim], labels: DimLabels, dims: Sequence[int]) -> tuple[WindowDim, ...]:

@@ -230,5 +230,5 @@ class Cursor:
 
 def _wrap(number: int, type: Type) -> int:
     """Lanes beyond the end of an axis may overflow, but LLVM wants every constant in range."""
-    half = 2 ** (int(type.scalar[1:]) - 1)
+    half = 1 << (int(type.scalar[1:]) - 1)
     return (number + half) % (2 * half) - half

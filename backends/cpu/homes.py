@@ -41,7 +41,7 @@ def find_homes(program: BlockProgram, long: frozenset[Axis]) -> dict[Value, list
         key: Hashable = None
         match value:
             case Store():
-                key = value if value.combiner else value.axes
+                key = value.combiner or value.axes
             case Reduce():
                 key, axes = (value.over, value.axes, level[value], bool(value.inits)), axes.union(value.over)
             case Dot():

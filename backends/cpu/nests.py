@@ -48,9 +48,11 @@ def _store(cursor: Cursor, nest: Nest) -> None:
     for at in _points(cursor, nest, nest.kept):
         for value, held in nest.fills:
             at.store(held, at.get(value))
-        for store in nest.stores:
-            new = at.get(store.value)
-            at.store(store, at.combine(store.combiner, [at.load(store), new])[0] if store.combiner else new)
+        values = [at.get(store.value) for store in nest.stores]
+        if nest.stores and (combiner := nest.stores[0].combiner):
+            values = at.combine(combiner, [*map(at.load, nest.stores), *values])
+        for store, new in zip(nest.stores, values, strict=True):
+            at.store(store, new)
 
 
 def _reduce(cursor: Cursor, nest: Nest) -> None:

@@ -57,7 +57,8 @@ def _fill(kernel: Kernel, axes: Sequence[int], points: int, unit: int = 1) -> di
 
 def _loop_plans(kernel: Kernel, threads: int, lanes: int) -> Iterator[Plan]:
     """Tiles that are long wherever a large array is consecutive, and otherwise small enough to stay in cache."""
-    parallel, every = kernel.parallel, [part.axes for part in (*kernel.accesses, *kernel.work)]
+    parallel = kernel.parallel
+    every = [access.axes for access in kernel.accesses] + [work.axes for work in kernel.work]
     inner = max((kernel.volume(axes.difference(parallel)) for axes in every), default=1)
     largest = max((kernel.volume(access.axes) for access in kernel.accesses), default=1)
     minors = {access.minor for access in kernel.accesses if 8 * kernel.volume(access.axes) > largest}

@@ -166,8 +166,9 @@ class Dot(Value):
 class Store(Value):
     """Write `value` to element `offset` of an output buffer, at each point of `over` where `mask` holds.
 
-    With a `combiner` the value is combined with what is there. Points may then collide: any two along the axes
-    `serial`, and along the axes `shifted` two that also differ in a serial axis.
+    With a `combiner` the value is combined with what is there; the stores of a variadic scatter share theirs, and act
+    as one. Points may then collide: any two along the axes `serial`, and along the axes `shifted` two that also
+    differ in a serial axis.
     """
 
     buffer: int

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from egxla.errors import UnsupportedError
+from egxla.hlo.fusion import picked
 from egxla.hlo.module import Computation, Instruction
 
 from .block import Argument, Combiner, Constant, Load, Value, Values
@@ -47,9 +48,10 @@ class Elements:
             point = tuple(ZERO if size == 1 else index for index, size in zip(point, shape.dims, strict=True))
             mask = self.values.all(map(self.values.within, point, shape.dims))
             return self.values.make(Load, shape.dtype, instruction.attrs.number, ravel(point, shape.dims), mask)
-        if instruction.op not in self._table:
-            raise UnsupportedError(f"{instruction.place}: a {instruction.op} cannot be computed inside a kernel")
-        return self._table[instruction.op](self, instruction, point)
+        op = picked(instruction)[0].op
+        if op not in self._table:
+            raise UnsupportedError(f"{instruction.place}: a {op} cannot be computed inside a kernel")
+        return self._table[op](self, instruction, point)
 
     def result_axes(self, dims: Sequence[int]) -> tuple[tuple[Axis, ...], Point]:
         """Axes for a result of the kernel, and the point that they span. Results share axes where they can."""

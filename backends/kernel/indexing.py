@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from egxla.errors import UnsupportedError
 from egxla.hlo.attributes import Literal
+from egxla.hlo.fusion import picked
 from egxla.hlo.module import Instruction
 
 from .block import Apply, Constant, Store, Value
@@ -152,7 +153,9 @@ def gather(e: Elements, op: Instruction, point: Point) -> Value:
 
 def scatter_in_place(e: Elements, op: Instruction, buffer: int) -> list[Store]:
     """A window that is not wholly inside the operand is dropped: exactly those whose start clamping would move."""
-    (x, indices, updates), a = op.operands, op.attrs
+    op, position = picked(op)
+    count, a = len(op.operands) // 2, op.attrs
+    x, indices, updates = op.operands[position], op.operands[count], op.operands[count + 1 + position]
     if not x.array.size or not updates.array.size:
         return []
     over, point = e.result_axes(updates.array.dims)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from egxla.hlo.fusion import updated_parameters
+from egxla.hlo.fusion import picked, updated_parameters
 from egxla.hlo.module import Computation, Instruction
 from egxla.hlo.ops import GROUPS
 from egxla.hlo.shape import leaves
@@ -26,7 +26,6 @@ _ELEMENTS: dict[str, Callable[[Elements, Instruction, Point], Value]] = {
     "dynamic-slice": indexing.dynamic_slice,
     "dynamic-update-slice": indexing.dynamic_update_slice,
     "gather": indexing.gather,
-    "get-tuple-element": reducing.reduction,
     "iota": indexing.iota,
     "pad": indexing.pad,
     "reduce": reducing.reduction,
@@ -42,10 +41,7 @@ _UPDATES = {"dynamic-update-slice": indexing.update_slice_in_place, "scatter": i
 
 def lowers(instruction: Instruction) -> bool:
     """Whether `instruction`, as a kernel of its own, has a block program."""
-    if instruction.op == "scatter":
-        if len(instruction.operands) > 3:
-            return False
-    elif instruction.op not in _ELEMENTS:
+    if instruction.op not in _ELEMENTS and instruction.op not in _UPDATES:
         return False
     return all(_is_scalar_code(callee) for callee in instruction.called())
 
@@ -65,7 +61,7 @@ def lower(fused: Computation) -> BlockProgram:
     stores: list[Store] = []
     for buffer, result in enumerate(fused.results):
         if buffer in in_place:
-            stores += _UPDATES[result.op](elements, result, buffer)
+            stores += _UPDATES[picked(result)[0].op](elements, result, buffer)
         elif (shape := result.array).size:
             over, point = elements.result_axes(shape.dims)
             stores.append(Store(shape.dtype, buffer, over, ravel(point, shape.dims), elements.at(result, point)))

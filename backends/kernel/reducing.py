@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from egxla.hlo.attributes import WindowDim
+from egxla.hlo.fusion import picked
 from egxla.hlo.module import Instruction
 from egxla.hlo.shape import DType
 
@@ -16,7 +17,7 @@ from .indexing import padded
 
 def reduction(e: Elements, op: Instruction, point: Point) -> Value:
     """A reduce or a reduce-window, or the get-tuple-element that picks one result of a variadic one."""
-    op, position = (op.operands[0], op.attrs.index) if op.op == "get-tuple-element" else (op, 0)
+    op, position = picked(op)
     count = len(op.operands) // 2
     arrays, inits = op.operands[:count], tuple([e.at(init) for init in op.operands[count:]])
     if op.op == "reduce":

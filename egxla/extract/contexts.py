@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from egxla.extract.graph import Node
+from egxla.extract.graph import Node, is_one_op
 from egxla.rewrite.egraph import CONTEXTS, SAME, Fusibility
 
 
@@ -37,7 +37,7 @@ def check_contexts(results: Sequence[Node], members: Sequence[Node]) -> Legality
             (node, rule, c) for c in CONTEXTS for rule in node.fusibility if c in rule.starts and fits(node, rule, c)
         )
         if (start := next(starts, None)) is None:
-            return NO_RULE if len(members) == 1 else None
+            return NO_RULE if is_one_op(members) else None
         pending.append(start)
     contexts = tuple(context for _, _, context in pending)
 

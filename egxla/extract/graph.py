@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
+from egxla.hlo.attributes import Attributes
 from egxla.hlo.fusion import UPDATES
 from egxla.hlo.module import Instruction
 from egxla.hlo.ops import OPS
@@ -45,8 +46,16 @@ class Node:
         return self.inner is not None or is_computed(self.head)
 
     @property
-    def updates(self) -> bool:
-        return self.head.op in UPDATES
+    def application(self) -> Hashable:
+        """Equal for the nodes that pick their results from one variadic op."""
+        return (self.inner, self.operands) if self.inner else self
+
+    @property
+    def updated(self) -> tuple[Node, ...]:
+        """The operands that its op updates in place."""
+        if self.inner:
+            return self.operands[: len(self.operands) // 2] if self.inner.op in UPDATES else ()
+        return self.operands[:1] if self.head.op in UPDATES else ()
 
 
 def is_computed(head: Head) -> bool:
@@ -55,32 +64,32 @@ def is_computed(head: Head) -> bool:
     return head.op != "parameter" and not OPS[head.op].takes_tuples
 
 
-class Nodes:
-    """Makes the nodes of the choices from one e-graph."""
+def is_one_op(nodes: Sequence[Node]) -> bool:
+    return all(node.application == nodes[0].application for node in nodes)
 
-    def __init__(self, egraph: EGraph, forms: Numbering[Form]) -> None:
-        self._egraph, self._forms = egraph, forms
-        self._known: dict[tuple[ENode, ENode], tuple[Form, int]] = {}
-        self.origins = {eclass: instruction for instruction, (eclass, _) in reversed(list(egraph.inputs.items()))}
 
-    def make(self, number: int, enode: ENode, source: ENode, operands: tuple[Node, ...], eclass: int = -1) -> Node:
-        """The node for `enode`, which is `source` itself or picks one of its results."""
-        if (enode, source) not in self._known:
-            heads = self._egraph.heads
-            inner = None if source is enode else heads[source.head]
-            form = heads[enode.head], inner, tuple(self._egraph.fusibility.get(source, ()))
-            self._known[enode, source] = form, self._forms(form)
-        (head, inner, fusibility), form_number = self._known[enode, source]
-        return Node(number, head, inner, operands, fusibility, form_number, self.origins.get(eclass))
+def build_graph(
+    egraph: EGraph, choice: Mapping[int, ENode], order: Sequence[int], forms: Numbering[Form]
+) -> list[Node]:
+    """The nodes of the classes in `order`, which has operands first."""
+    nodes: list[Node] = []
+    of_class: dict[int, Node] = {}
+    picks: dict[int, list[Node]] = {}
 
-    def graph(self, choice: Mapping[int, ENode], order: Sequence[int]) -> list[Node]:
-        """The nodes of the classes in `order`, which has operands first."""
-        heads, nodes = self._egraph.heads, dict[int, Node]()
-        variadic = {c for c in order if isinstance((h := heads[choice[c].head]).shape, TupleShape) and is_computed(h)}
-        for eclass in order:
-            if eclass not in variadic:
-                enode = source = choice[eclass]
-                if enode.operands and enode.operands[0] in variadic:
-                    source = choice[enode.operands[0]]
-                nodes[eclass] = self.make(len(nodes), enode, source, tuple([nodes[x] for x in source.operands]), eclass)
-        return list(nodes.values())
+    def add(head: Head, inner: Head | None, enode: ENode, origin: Instruction | None) -> Node:
+        fusibility, operands = tuple(egraph.fusibility.get(enode, ())), tuple([of_class[x] for x in enode.operands])
+        nodes.append(Node(len(nodes), head, inner, operands, fusibility, forms((head, inner, fusibility)), origin))
+        return nodes[-1]
+
+    for eclass in order:
+        enode, origin = choice[eclass], egraph.origins.get(eclass)
+        head = egraph.heads[enode.head]
+        if isinstance(head.shape, TupleShape) and is_computed(head):
+            results = [Head("get-tuple-element", Attributes(index=n), s) for n, s in enumerate(head.shape.elements)]
+            picks[eclass] = [add(result, head, enode, origin) for result in results]
+        elif enode.operands and enode.operands[0] in picks:
+            of_class[eclass] = picks[enode.operands[0]][head.attrs.index]
+        else:
+            of_class[eclass] = add(head, None, enode, origin)
+    root = of_class[order[-1]]
+    return [*(node for node in nodes if node is not root), root]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 
-from egxla.errors import UnsupportedError
 from egxla.extract.graph import Node
 from egxla.extract.pricing import Group, Pricer
 
@@ -21,12 +21,15 @@ class Partition:
         self.readers: dict[Node, dict[Group, None]] = {node: {} for node in nodes}
         self.pinned = {nodes[-1], *(x for node in nodes if not node.is_computed for x in node.operands)}
         self.sharing_rules: set[str] = set()
+        applications: dict[Hashable, list[Node]] = defaultdict(list)
         for node in nodes:
             if node.is_computed:
-                group = pricer.group((node,), frozenset((node,)))
-                if group is None:
-                    place = node.origin.place if node.origin else f"a {node.head.op} of shape {node.head.shape}"
-                    raise UnsupportedError(f"{place}: the back end has no plan for it")
+                applications[node.application].append(node)
+        used = {*self.pinned, *(x for node in nodes for x in node.operands)}
+        for picks in applications.values():  # The results of one scatter are made together, or not at all.
+            for results in [tuple(picks)] if picks[0].updated else [(node,) for node in picks if node in used]:
+                group = pricer.group(results, frozenset(results))
+                assert group, "the search offers only ops that have a plan"
                 self._add(group)
 
     @property

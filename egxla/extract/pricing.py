@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from egxla.errors import Error, OptionError
 from egxla.extract.contexts import NO_RULE, Legality, check_contexts
-from egxla.extract.graph import Form, Node
+from egxla.extract.graph import Form, Node, is_one_op
 from egxla.hlo.attributes import Attributes
+from egxla.hlo.builder import build
 from egxla.hlo.module import Computation, Instruction, post_order
 from egxla.hlo.shape import AnyShape, Shape, TupleShape
 from egxla.rewrite.egraph import Head
@@ -60,18 +61,17 @@ class Pricer:
         order = post_order(results, lambda node: [x for x in node.operands if x in members])
         place = {node: number for number, node in enumerate(order)}
         # An array that is updated in place is an input of its own, whoever else reads it.
-        inputs: dict[tuple[Node, Node | None], int] = {}
+        inputs: dict[tuple[Node, int], int] = {}
         structure = []
         for node in order:
+            updated = len(node.updated)
             operands = [
-                place[x]
-                if x in place
-                else ~inputs.setdefault((x, node if not n and node.updates else None), len(inputs))
+                place[x] if x in place else ~inputs.setdefault((x, n if n < updated else -1), len(inputs))
                 for n, x in enumerate(node.operands)
             ]
             structure.append((node.form, *operands))
         nodes = tuple([node for node, _ in inputs])
-        if len(order) > 1 and len(set(nodes)) < len(nodes):
+        if len(set(nodes)) < len(nodes) and not is_one_op(order):
             return None  # It would read an array while it overwrites it.
         outputs = tuple([place[result] for result in results])
         signature = tuple(structure), outputs, tuple([node.head.shape for node in nodes])
@@ -79,7 +79,7 @@ class Pricer:
             legality = check_contexts(results, order)
             self._prices[signature] = legality and self._best_plan(_fuse(order, structure, nodes, outputs), legality)
         price = self._prices[signature]
-        return price and Group(results, frozenset(order), nodes, price)
+        return Group(results, frozenset(order), nodes, price) if price else None
 
     def _best_plan(self, fused: Computation, legality: Legality) -> Price | None:
         if all(step.op == "reshape" for step in fused.instructions[len(fused.parameters) :]):
@@ -105,13 +105,13 @@ class Pricer:
         return Price(offers[best], fused, best, legality, reduces)
 
     def alone(self, head: Head, operands: Sequence[AnyShape]) -> Price | None:
-        """The price of one op as a kernel, or of its first result if it has several. None if it cannot run."""
+        """The price of one op as a kernel. None if it cannot run."""
         parameters = tuple(_parameter(number, shape) for number, shape in enumerate(operands))
         root = instruction(head, parameters)
         if not self._backend.supports(root):
             return None
         if isinstance(root.shape, TupleShape):
-            root = Instruction("get-tuple-element", root.shape.elements[0], (root,), Attributes(index=0))
+            root = build("tuple", *(build("get-tuple-element", root, index=n) for n in range(len(root.shape.elements))))
         return self._best_plan(Computation("fused", parameters, root), NO_RULE)
 
     def copy_seconds(self, shape: Shape) -> float:

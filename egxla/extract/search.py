@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from egxla.errors import UnsupportedError
 from egxla.extract.fusing import fuse_producers
-from egxla.extract.graph import Nodes, is_computed
+from egxla.extract.graph import build_graph, is_computed
 from egxla.extract.merging import merge_siblings
 from egxla.extract.output import write_computation
 from egxla.extract.partition import Partition
@@ -60,7 +60,6 @@ class Search:
         self._egraph, self._computation, self._pricer = egraph, computation, pricer
         self._sharing, self._called_seconds = sharing, called_seconds
         self._root = egraph.inputs[computation.root][0]
-        self._nodes = Nodes(egraph, pricer.forms)
         shapes = Numbering[AnyShape]()
         shape_of = [shapes(egraph.heads[nodes[0].head].shape) for nodes in egraph.classes]
 
@@ -115,13 +114,15 @@ class Search:
         return lightest | choice
 
     def _fuse(self, choice: Choice) -> _Candidate:
-        partition = Partition(self._nodes.graph(choice, needed(choice, [self._root])), self._pricer)
+        nodes = build_graph(self._egraph, choice, needed(choice, [self._root]), self._pricer.forms)
+        partition = Partition(nodes, self._pricer)
         fuse_producers(partition)
         merge_siblings(partition, self._sharing)
         seconds = sum(group.seconds for group in partition.groups)
         for node in partition.nodes:
-            if node.updates and node in partition.writer:
-                target = node.operands[0]  # It is copied first, if it is not ours to overwrite or must outlive this.
+            if node.updated and node in partition.writer:
+                target = node.updated[node.head.attrs.get("index", 0)]
+                # It is copied first, if it is not ours to overwrite or must outlive this.
                 if target in partition.pinned or (
                     target.head.op in ("parameter", "constant") and not target.is_computed
                 ):
@@ -133,7 +134,7 @@ class Search:
     def _trials(self, choice: Choice, tried: set[Hashable], every: bool) -> Iterator[Choice]:
         """Other choices. Each makes one kind of swap wherever it can be made, since models repeat their layers."""
         heads = self._egraph.heads
-        swaps: dict[Hashable, list[tuple[int, ENode]]] = defaultdict(list)
+        swaps: dict[tuple[tuple[int, ...], ...], list[tuple[int, ENode]]] = defaultdict(list)
         for eclass in needed(choice, [self._root]):
             old = choice[eclass]
             for new in self._classes[eclass]:
@@ -145,12 +146,24 @@ class Search:
         for kind, places in swaps.items():
             if kind not in tried:
                 tried.add(kind)
-                trial = dict(choice)
-                for eclass, new in places:
-                    if not makes_cycle(trial, eclass, new):
-                        trial[eclass] = new
+                trial = self._swapped(choice, places)
                 if trial != choice:
                     yield trial
+
+    def _swapped(self, choice: Choice, swaps: Sequence[tuple[int, ENode]]) -> Choice:
+        """Make `swaps`. What they newly compute, as a merged dot, is then used by every other class that can use it."""
+        trial, before = dict(choice), needed(choice, [self._root])
+        for eclass, new in swaps:
+            if not makes_cycle(trial, eclass, new):
+                trial[eclass] = new
+        fresh = set(needed(trial, [self._root])).difference(before)
+        for eclass in before:
+            for node in self._classes[eclass] if trial[eclass] == choice[eclass] else ():
+                usable = not fresh.isdisjoint(node.operands) and all(x in trial for x in node.operands)
+                if usable and not makes_cycle(trial, eclass, node):
+                    trial[eclass] = node
+                    break
+        return trial
 
     def _rules_behind(self, best: _Candidate) -> frozenset[str]:
         """The rules that fused the result, and those that lead, in each of its classes, to the node that it uses."""

@@ -65,6 +65,7 @@ def lighten(choice: Choice, classes: Sequence[Sequence[ENode]], root: int, weigh
     Counting the references to each class tells exactly what a change would add and what it would free.
     """
     references = Counter({root: 1})
+    settled: set[int] = set()  # the classes that this pass is done with, and all that they need
 
     def refer(node: ENode, step: int) -> int:
         """Add or drop the references of `node`. Return the weight of it and of all that only it needs."""
@@ -86,7 +87,7 @@ def lighten(choice: Choice, classes: Sequence[Sequence[ENode]], root: int, weigh
     refer(choice[root], 1)
     for _ in range(_PASSES):
         changed = False
-        settled: set[int] = set()
+        settled.clear()
         for eclass in needed(choice, [root]):
             if eclass in settled or not references[eclass]:
                 continue

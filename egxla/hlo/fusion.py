@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from egxla.hlo.module import Computation
+from egxla.hlo.module import Computation, Instruction
 
 UPDATES = frozenset({"dynamic-update-slice", "scatter"})
 """The ops that change a part of their first operand and leave the rest."""
@@ -16,14 +16,17 @@ def updated_parameters(fused: Computation) -> dict[int, int]:
     The kernel writes only the changed part of such an output. So the output's buffer must hold the parameter's
     values when the kernel starts, and no other operand may lie in that buffer.
     """
-    if not any(result.op in UPDATES for result in fused.results):
-        return {}
     uses = Counter(operand for instruction in fused.instructions for operand in instruction.operands)
-    return {
-        output: result.operands[0].attrs.number
-        for output, result in enumerate(fused.results)
-        if result.op in UPDATES
-        and uses[result] <= 1
-        and result.operands[0].op == "parameter"
-        and uses[result.operands[0]] == 1
-    }
+    updated = {}
+    for output, result in enumerate(fused.results):
+        update, position = picked(result)
+        if update.op in UPDATES and uses[result] <= 1:
+            target = update.operands[position]
+            if target.op == "parameter" and uses[target] == 1:
+                updated[output] = target.attrs.number
+    return updated
+
+
+def picked(value: Instruction) -> tuple[Instruction, int]:
+    """The op that computes a value in a fusion, and which of its results the value is."""
+    return (value.operands[0], value.attrs.index) if value.op == "get-tuple-element" else (value, 0)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,23 @@ from egxla.hlo.attributes import Attributes, Literal
 from egxla.hlo.shape import AnyShape, Array, DType, Shape
 
 
+class Bounds(NamedTuple):
+    """Every element lies in low..high. For floats only 0..inf is used: the sign bit is clear, or it is NaN."""
+
+    low: float
+    high: float
+
+
+def type_bounds(dtype: DType) -> Bounds:
+    if not dtype.is_integer:
+        return Bounds(-math.inf, math.inf) if dtype.is_float else Bounds(0, 1)
+    info = np.iinfo(dtype.numpy)
+    return Bounds(info.min, info.max)
+
+
 @dataclass(frozen=True)
 class Tensor:
-    """A value's shape, its elements if they are known, and its op and attributes if a pattern spelled them out.
+    """A value's shape, its elements or their bounds if known, and its op and attributes if a pattern names them.
 
     A scalar `literal` stands for a splat: the same element everywhere.
     """
@@ -22,6 +37,7 @@ class Tensor:
     literal: Literal | None = None
     op: str | None = None
     attrs: Attributes | None = None
+    bounds: Bounds | None = None
 
     @property
     def array(self) -> Shape:
@@ -46,6 +62,16 @@ class Tensor:
     @property
     def size(self) -> int:
         return self.array.size
+
+    @property
+    def low(self) -> float:
+        """No element is less. It is 0 for a float that is known to be non-negative or NaN."""
+        return (self.bounds or type_bounds(self.dtype)).low
+
+    @property
+    def high(self) -> float:
+        """No element is greater."""
+        return (self.bounds or type_bounds(self.dtype)).high
 
     @property
     def splat(self) -> Any:

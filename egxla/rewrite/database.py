@@ -9,7 +9,7 @@ import functools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 _ALL_ROWS = 2**31
 
@@ -24,6 +24,14 @@ def _bindings() -> Any:
         if before is not None:
             os.environ["RAYON_NUM_THREADS"] = before
     return bindings
+
+
+class Step(NamedTuple):
+    """Whether an iteration changed anything, and the new matches and the time of each named rule."""
+
+    changed: bool
+    matches: dict[str, int]
+    seconds: dict[str, float]
 
 
 class Database:
@@ -52,11 +60,14 @@ class Database:
         self._file.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
         self._run(self._egg.Input(self._span, relation, str(self._file)))
 
-    def step(self, ruleset: str) -> tuple[bool, list[str]]:
-        """Run one iteration. Return whether anything changed, and the names of the rules that found new matches."""
+    def step(self, ruleset: str) -> Step:
+        """Run one iteration."""
         (output,) = self._run(self._egg.RunSchedule(self._egg.Run(self._span, self._egg.RunConfig(ruleset))))
         report = output.report
-        return report.updated, [name for name, count in report.num_matches_per_rule.items() if count]
+        times = {name: time.total_seconds() for name, time in report.search_and_apply_time_per_rule.items()}
+        return Step(
+            report.updated, {name: count for name, count in report.num_matches_per_rule.items() if count}, times
+        )
 
     def rows(self, relation: str) -> list[tuple[int, ...]]:
         """The rows of a relation over i64."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,19 @@ class Derivation(NamedTuple):
     target: int | None  # the head of the node that it made; None if it found the class equal to an older one
 
 
+@dataclass
+class Activity:
+    """How far one rule got. Each stage but the first counts distinct shapes and attributes, not places."""
+
+    matches: int = 0  # places where the ops of its pattern were found
+    mismatched: int = 0  # an attribute or a splat was not as the pattern asks
+    gated: int = 0  # the numerics forbid its tags
+    refused: int = 0  # a guard was false
+    fired: int = 0
+    seconds: float = 0.0
+    stopped: bool = False  # it outgrew the budget
+
+
 @dataclass(frozen=True)
 class EGraph:
     """Every known way to compute each value of one computation. An e-class is a position in `classes`."""
@@ -78,3 +92,9 @@ class EGraph:
     inputs: Mapping[Instruction, tuple[int, ENode]]  # each instruction's e-class and e-node, operands first
     fusibility: Mapping[ENode, Sequence[Fusibility]]
     derivations: Mapping[int, Sequence[Derivation]]
+    activity: Mapping[str, Activity]  # of each rule whose ops were in the graph
+
+    @cached_property
+    def origins(self) -> dict[int, Instruction]:
+        """The first instruction of the input in each class that has one."""
+        return {eclass: instruction for instruction, (eclass, _) in reversed(list(self.inputs.items()))}

@@ -18,6 +18,9 @@ from egxla.hlo.shape import DType
 Helpers = Mapping[str, Callable[..., Any]]
 Expression = Callable[["Bindings"], Any]
 
+MATCHED = "all that matched"
+"""The key, which no rule can spell, under which `Bindings` hold every matched value, named or not."""
+
 CONSTANTS: dict[str, Any] = {"inf": math.inf, "nan": math.nan, **{dtype.name: dtype for dtype in DType}}
 BUILTINS: dict[str, Callable[..., Any]] = {
     **{function.__name__: function for function in (abs, all, any, len, max, min, sum)},

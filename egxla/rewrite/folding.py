@@ -42,17 +42,17 @@ def _fold(bindings: Bindings, _: object) -> Built:
     if not _keeps_splats(root, operands) or not root.size:
         result = reference.apply(root.op, [x.value for x in operands], root.attrs, root.shape)
         assert not isinstance(result, tuple)
-        return Built(Head.constant(Literal.of(result)))
+        return Built.of(Head.constant(Literal.of(result)))
     literal = operands[0].literal
     if "elementwise" in OPS[root.op].groups:
         element = reference.apply(root.op, [x.literal.array for x in operands], root.attrs, Shape(root.dtype))
         assert not isinstance(element, tuple)
         literal = Literal.of(element)
-    return Built(Head("constant", Attributes(literal=literal), root.shape))
+    return Built.of(Head("constant", Attributes(literal=literal), root.shape))
 
 
 FOLDS = tuple(
-    Rewrite(NAME, "folding", 0, {}, (_can_fold,), Match(op.name, (Rest("xs"),)), _fold, frozenset(), grows=False)
+    Rewrite(NAME, "folding", 0, {}, (_can_fold,), (Match(op.name, (Rest("xs"),)),), (_fold,), frozenset(), None)
     for op in OPS.values()
     if not op.takes_tuples and op.name not in ("constant", "parameter")
 )

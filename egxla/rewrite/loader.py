@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import yaml
 
 from egxla.errors import RuleError, suggestion
 from egxla.hlo.ops import GROUPS
 from egxla.rewrite.egraph import CONTEXTS, MEMORY, SAME
-from egxla.rewrite.expression import Helpers, Scope, parse_expression
+from egxla.rewrite.expression import Expression, Helpers, Scope, parse_expression
 from egxla.rewrite.pattern import Match, Rest, Variable, compile_pattern, op_named, parse_term
 from egxla.rewrite.rule import ALLOWED_TAGS, Fuse, Rewrite, Rule, Share
-from egxla.rewrite.template import compile_template
+from egxla.rewrite.template import compile_template, is_template
 
 _KEYS = {
     "match": ("rule", "for", "match", "let", "when", "to", "inexact", "grows"),
@@ -23,6 +23,8 @@ _KEYS = {
     "share": ("rule", "share", "with", "let", "when"),
 }
 """The keys of each kind of rule, under the key that tells the kind."""
+
+_ROUNDS = {"true": sys.maxsize, "false": None}
 
 
 def load_rules(files: Iterable[tuple[str, bytes]], helpers: Helpers, known: Iterable[Rule] = ()) -> list[Rule]:
@@ -85,6 +87,13 @@ def _one_of(word: str, choices: Collection[str], what: str) -> str:
     return word
 
 
+def _let(text: str, scope: Scope, chosen: Mapping[str, str]) -> Expression:
+    if not is_template(term := parse_term(text), scope, chosen):
+        return scope.compile(parse_expression(text))
+    template = compile_template(term, scope, chosen)
+    return lambda bindings: template(bindings, bindings["root"].shape)
+
+
 class _Entry:
     """One item of a rule file."""
 
@@ -133,15 +142,20 @@ class _Entry:
         for ops in itertools.product(*options.values()):
             yield dict(zip(options, ops, strict=True))
 
-    def _pattern(self, key: str, scope: Scope, chosen: Mapping[str, str]) -> Match:
+    def _patterns(self, key: str, scope: Scope, chosen: Mapping[str, str]) -> tuple[Match, ...]:
         with self.reading(key):
-            pattern = compile_pattern(parse_term(_text(self.fields[key])), scope, chosen)
-            if not isinstance(pattern, Match):
+            found = [compile_pattern(parse_term(text), scope, chosen) for text in _items(self.fields[key])]
+            patterns = tuple(pattern for pattern in found if isinstance(pattern, Match))
+            if not patterns or len(patterns) < len(found):
                 raise RuleError("a pattern must begin with an op")
+            if key == "fuse" and len(patterns) > 1:
+                raise RuleError("a fusion rule has one pattern")
         scope.variables.add("root")
-        return pattern
+        return patterns
 
-    def _common(self, scope: Scope) -> tuple[Any, ...]:
+    def _common(
+        self, scope: Scope, chosen: Mapping[str, str]
+    ) -> tuple[str, str, int, dict[str, Expression], tuple[Expression, ...]]:
         """The fields of `Rule`. A `let` sees those before it."""
         lets, guards = {}, []
         if "let" in self.fields:
@@ -149,7 +163,7 @@ class _Entry:
                 for name, node in _mapping(self.fields["let"]).items():
                     if name in scope.variables:
                         raise RuleError(f"{name!r} is already bound")
-                    lets[name] = scope.compile(parse_expression(_text(node)))
+                    lets[name] = _let(_text(node), scope, chosen)
                     scope.variables.add(name)
         if "when" in self.fields:
             with self.reading("when"):
@@ -157,16 +171,26 @@ class _Entry:
         return self.name, self.file, self.line, lets, tuple(guards)
 
     def _rewrite(self, scope: Scope, chosen: Mapping[str, str]) -> Rewrite:
-        pattern = self._pattern("match", scope, chosen)
-        common = self._common(scope)
+        patterns = self._patterns("match", scope, chosen)
+        common = self._common(scope, chosen)
         with self.reading("to"):
-            template = compile_template(parse_term(_text(self.fields["to"])), scope, chosen)
+            templates = tuple(compile_template(parse_term(text), scope, chosen) for text in _items(self.fields["to"]))
+            if len(templates) != len(patterns):
+                raise RuleError(f"'to' needs a result for each of the {len(patterns)} patterns, not {len(templates)}")
         inexact = frozenset(self.words("inexact", ALLOWED_TAGS["fast"], "tag"))
-        grows = self.words("grows", ("true", "false"), "value") == ("true",)
-        return Rewrite(*common, pattern=pattern, template=template, inexact=inexact, grows=grows)
+        return Rewrite(*common, patterns=patterns, templates=templates, inexact=inexact, grows=self._rounds())
+
+    def _rounds(self) -> int | None:
+        if "grows" not in self.fields:
+            return None
+        with self.reading("grows"):
+            word = _text(self.fields["grows"]).lower()
+            if word not in _ROUNDS and not (word.isdecimal() and int(word)):
+                raise RuleError(f"'grows' is true, false or a number of rounds, not {word!r}")
+        return _ROUNDS[word] if word in _ROUNDS else int(word)
 
     def _fuse(self, scope: Scope, chosen: Mapping[str, str]) -> Fuse:
-        pattern = self._pattern("fuse", scope, chosen)
+        (pattern,) = self._patterns("fuse", scope, chosen)
         into = self.words("into", CONTEXTS, "context")
         starts = self.words("starts", CONTEXTS, "context")
         with self.reading():
@@ -180,9 +204,9 @@ class _Entry:
                     operands[_one_of(name, names, "operand")] = _one_of(
                         _text(node), (*CONTEXTS, MEMORY, SAME), "context"
                     )
-        return Fuse(*self._common(scope), pattern=pattern, starts=starts, into=into, operands=operands)
+        return Fuse(*self._common(scope, chosen), pattern=pattern, starts=starts, into=into, operands=operands)
 
-    def _share(self, scope: Scope, _: Mapping[str, str]) -> Share:
+    def _share(self, scope: Scope, chosen: Mapping[str, str]) -> Share:
         scope.variables.update(("a", "b"))
         first = self.words("share", CONTEXTS, "context")
-        return Share(*self._common(scope), first=first, second=self.words("with", CONTEXTS, "context") or first)
+        return Share(*self._common(scope, chosen), first=first, second=self.words("with", CONTEXTS, "context") or first)

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from egxla.errors import RuleError, ShapeError, suggestion
 from egxla.hlo.ops import OPS, Op
@@ -49,6 +50,7 @@ class Match:
 
 
 Pattern = Variable | Rest | Splat | Match
+SomePattern = TypeVar("SomePattern", bound=Pattern)
 
 
 def parse_term(text: str) -> ast.expr:
@@ -114,7 +116,7 @@ def compile_pattern(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) -> 
     raise RuleError(f"{ast.unparse(node)!r} is not a pattern: write a variable, splat(...) or an op")
 
 
-def operand_orders(pattern: Pattern) -> Iterator[Pattern]:
+def operand_orders(pattern: SomePattern) -> Iterator[SomePattern]:
     """The pattern with the operands of its commutative ops in each order."""
     if not isinstance(pattern, Match):
         yield pattern

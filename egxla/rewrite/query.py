@@ -12,7 +12,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from egxla.hlo.attributes import Attributes
-from egxla.rewrite.expression import Bindings, Expression
+from egxla.hlo.tensor import Tensor
+from egxla.rewrite.expression import MATCHED, Bindings, Expression
 from egxla.rewrite.pattern import Match, Pattern, Rest, Splat, Variable
 from egxla.rewrite.schema import KNOWN, Constructor, Interned
 from egxla.rewrite.template import Matched
@@ -21,40 +22,51 @@ Arities = tuple[int, ...]
 """The number of operands of each op in a pattern, from the top down and from left to right."""
 
 
-def arities(pattern: Pattern, present: Mapping[str, Collection[int]]) -> Iterator[Arities]:
-    """The ways in which `pattern` could match, given the arities with which each op is `present` in the graph."""
-    if not isinstance(pattern, Match):
-        yield ()
-        return
-    fixed = sum(not isinstance(operand, Rest) for operand in pattern.operands)
-    for count in present.get(pattern.op, ()):
-        if count == fixed or (count > fixed and fixed < len(pattern.operands)):
-            for below in itertools.product(*(arities(operand, present) for operand in pattern.operands)):
-                yield (count, *itertools.chain(*below))
+def arities(patterns: Sequence[Pattern], present: Mapping[str, Collection[int]]) -> Iterator[Arities]:
+    """The ways in which `patterns` could match, given the arities with which each op is `present` in the graph."""
+
+    def of(pattern: Match) -> Iterator[Arities]:
+        fixed = sum(not isinstance(operand, Rest) for operand in pattern.operands)
+        for count in present.get(pattern.op, ()):
+            if count == fixed or (count > fixed and fixed < len(pattern.operands)):
+                yield from ((count, *below) for below in arities(pattern.operands, present))
+
+    for counts in itertools.product(*(of(pattern) for pattern in patterns if isinstance(pattern, Match))):
+        yield tuple(itertools.chain(*counts))
 
 
 class Query:
-    """The egglog facts that match a pattern, and the way from a key to the pattern's bindings."""
+    """The egglog facts that match some patterns, and the way from a key to their bindings."""
 
-    def __init__(self, pattern: Match, counts: Arities) -> None:
+    def __init__(self, patterns: Sequence[Match], counts: Arities) -> None:
         self.atoms: list[str] = []
         self.key: list[str] = []  # the i64 variables of the query
-        self.operands: list[tuple[str, str]] = []  # the top op's operands: the name in the pattern, and the class
+        self.roots: list[tuple[str, str]] = []  # the class and the head of each pattern's top op
+        self.operands: list[tuple[str, str]] = []  # the last top op's operands: the name in the pattern, and the class
         self._counts = iter(counts)
         self._classes: dict[str, int] = {}  # where each class's fact stands in the key
         self._names: dict[str, str | list[str]] = {}  # the class, or classes, of each variable in the pattern
         self._parts: list[tuple[Splat | Match, str, int]] = []  # with its class, and where its head stands in the key
-        self.root = self._fresh_class()
-        self._match(pattern, self.root)
-        self.head = self.key[self._parts[-1][2]]
+        for pattern in patterns:
+            (root,) = self._operand(pattern, 0)
+            self.atoms += [f"(!= {root} {other})" for other, _ in self.roots]
+            self.roots.append((root, self.key[self._parts[-1][2]]))
 
     def __str__(self) -> str:
         return " ".join(self.atoms)
 
     @property
-    def root_is_unknown(self) -> str:
-        """The fact that the matched class is not known to be constant."""
-        return f"(< {self.key[0]} {KNOWN})"
+    def roots_are_unknown(self) -> str:
+        """The facts that no matched class is known to be constant."""
+        return " ".join(f"(< {self.key[self._classes[root]]} {KNOWN})" for root, _ in self.roots)
+
+    @property
+    def tests_values(self) -> bool:
+        """Whether a match also depends on attributes or on splats."""
+        return any(isinstance(part, Splat) or part.attributes or part.other_attributes for part, _, _ in self._parts)
+
+    def root_tensors(self, key: Sequence[int], interned: Interned) -> list[Tensor]:
+        return [interned.tensor(key[self._classes[root]]) for root, _ in self.roots]
 
     def _fresh_key(self) -> str:
         self.key.append(f"k{len(self.key)}")
@@ -109,8 +121,11 @@ class Query:
         tensors = {}
         for name, at in self._classes.items():
             known, head = interned.tensor(key[at]), heads.get(name)
-            tensors[name] = Matched(known.shape, known.literal, head and head.op, head and head.attrs, name)
-        bindings = Bindings({"root": tensors[self.root]}, lets)
+            tensors[name] = Matched(
+                known.shape, known.literal, head and head.op, head and head.attrs, known.bounds, name
+            )
+        bindings = Bindings({"root": tensors[self.roots[0][0]]}, lets)
+        bindings[MATCHED] = tuple(tensors.values())
         for variable, classes in self._names.items():
             bindings[variable] = tensors[classes] if isinstance(classes, str) else tuple(tensors[c] for c in classes)
 

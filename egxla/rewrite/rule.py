@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from egxla.errors import OptionError, RuleError, suggestion
+from egxla.hlo.shape import leaves
 from egxla.hlo.tensor import Tensor
-from egxla.rewrite.expression import Bindings, Expression
+from egxla.rewrite.expression import MATCHED, Bindings, Expression
 from egxla.rewrite.pattern import Match
-from egxla.rewrite.template import Template
+from egxla.rewrite.template import Template, Term
 
 ALLOWED_TAGS = {
     "strict": frozenset[str](),
@@ -46,12 +47,21 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Rewrite(Rule):
-    """`pattern` equals `template`."""
+    """Where all of `patterns` match, at different values, each equals the template at its position."""
 
-    pattern: Match
-    template: Template
+    patterns: tuple[Match, ...]
+    templates: tuple[Template, ...]
     inexact: frozenset[str]
-    grows: bool
+    grows: int | None  # if it grows the graph, the most rounds that it takes part in
+
+    def results(self, bindings: Bindings, roots: Sequence[Tensor]) -> list[Term]:
+        """What the values that the patterns matched are equal to."""
+        results = []
+        for template, root in zip(self.templates, roots, strict=True):
+            results.append(template(bindings, root.shape))
+            if results[-1].shape != root.shape:
+                raise RuleError(f"it changes a shape: {root.shape} would become {results[-1].shape}")
+        return results
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +72,10 @@ class Fuse(Rule):
     starts: tuple[str, ...]
     into: tuple[str, ...]
     operands: Mapping[str, str]
+
+    @property
+    def patterns(self) -> tuple[Match, ...]:
+        return (self.pattern,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +89,11 @@ class Share(Rule):
         """Whether two kernels, given by their contexts and results, may merge."""
         with self.blamed():
             return first in self.first and second in self.second and self.holds(Bindings({"a": a, "b": b}, self.lets))
+
+
+def touches_floats(bindings: Bindings) -> bool:
+    """Whether a match involves a float, and so is one that a rule's tags gate."""
+    return any(leaf.dtype.is_float for x in bindings[MATCHED] for leaf in leaves(x.shape))
 
 
 def without(rules: Sequence[Rule], globs: Sequence[str]) -> list[Rule]:

@@ -2,7 +2,7 @@
 
 An op with n operands is a constructor `(Op-n head T ...)`. Its head, which holds the attributes and the result's
 shape, is interned as an i64: Python objects would be slow, and f64 would confuse 0.0 with -0.0. `(fact class)` is
-interned too: the class's shape, or, once the class is known to be constant, KNOWN plus the head of that constant.
+interned too: the class's shape, with its bounds or its constant value if known. A constant's fact is KNOWN or more.
 """
 
 from __future__ import annotations
@@ -10,17 +10,17 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Generic, NamedTuple, TypeVar
 
-from egxla.hlo.shape import AnyShape
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.egraph import Head
 
-KNOWN = 2**32
+_BOUNDED, KNOWN = 2**32, 2**33
 
 PRELUDE = """
 (sort T)
 (constructor Id (i64) T)
 (function fact (T) i64 :merge (max old new))
 (relation Why (T i64 i64 i64))
+(relation Running (i64))
 """
 
 Value = TypeVar("Value", bound=Hashable)
@@ -56,15 +56,12 @@ class Interned:
 
     def __init__(self) -> None:
         self.heads = Numbering[Head]()
-        self._shapes = Numbering[AnyShape]()
+        self._facts = Numbering[Tensor]()
 
-    def head_and_fact(self, head: Head) -> tuple[int, int]:
-        """The number of a head, and the fact that it gives its class."""
-        number = self.heads(head)
-        return number, KNOWN + number if head.op == "constant" else self._shapes(head.shape)
+    def fact(self, tensor: Tensor) -> int:
+        """The number of what is known of a value. Of two facts of one class, the larger says no less."""
+        rank = KNOWN if tensor.literal else _BOUNDED if tensor.bounds else 0
+        return rank + self._facts(Tensor(tensor.shape, tensor.literal, bounds=tensor.bounds))
 
     def tensor(self, fact: int) -> Tensor:
-        if fact < KNOWN:
-            return Tensor(self._shapes.values[fact])
-        head = self.heads.values[fact - KNOWN]
-        return Tensor(head.shape, head.attrs.literal)
+        return self._facts.values[fact % _BOUNDED]

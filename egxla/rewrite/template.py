@@ -11,11 +11,12 @@ import numpy as np
 
 from egxla.errors import RuleError
 from egxla.hlo.attributes import Attributes, Literal
-from egxla.hlo.ops import Op, infer_shape
+from egxla.hlo.ops import OPS, Op, infer_shape
 from egxla.hlo.shape import AnyShape, Shape
 from egxla.hlo.tensor import Tensor
+from egxla.rewrite.bounds import bounds_of
 from egxla.rewrite.egraph import Head
-from egxla.rewrite.expression import Bindings, Scope
+from egxla.rewrite.expression import BUILTINS, Bindings, Scope
 from egxla.rewrite.pattern import check_call, op_named
 
 
@@ -27,20 +28,32 @@ class Matched(Tensor):
 
 
 @dataclass(frozen=True)
-class Built:
+class Built(Tensor):
     """A new e-node."""
 
-    head: Head
     operands: tuple[Term, ...] = ()
 
+    @staticmethod
+    def of(head: Head, operands: tuple[Term, ...] = ()) -> Built:
+        bounds = bounds_of(head, operands, all(x == operands[0] for x in operands))
+        return Built(head.shape, head.attrs.get("literal"), head.op, head.attrs, bounds, operands)
+
     @property
-    def shape(self) -> AnyShape:
-        return self.head.shape
+    def head(self) -> Head:
+        assert self.op is not None and self.attrs is not None
+        return Head(self.op, self.attrs, self.shape)
 
 
 Term = Matched | Built
 Template = Callable[[Bindings, AnyShape], Term]
-"""Builds a term. The shape is the one that its place calls for, which a splat takes unless it is told another."""
+"""Builds a term. The shape is that of the value to be replaced: the default for what cannot be inferred."""
+
+
+def is_template(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) -> bool:
+    """Whether a `let` builds a tensor, rather than computing a plain value."""
+    if not isinstance(node, ast.Call) or (name := ast.unparse(node.func)) in BUILTINS or name in scope.helpers:
+        return False
+    return name == "splat" or name in chosen or name.rstrip("_").replace("_", "-") in OPS
 
 
 def compile_template(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) -> Template:
@@ -59,9 +72,9 @@ def compile_template(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) ->
     raise RuleError(f"{ast.unparse(node)!r} is not a tensor: write a variable, splat(...) or an op")
 
 
-def _matched(value: Any, node: ast.expr) -> Matched:
-    if not isinstance(value, Matched):
-        raise TypeError(f"{ast.unparse(node)} is {value!r}, not a tensor that the pattern matched")
+def _matched(value: Any, node: ast.expr) -> Term:
+    if not isinstance(value, Matched | Built):
+        raise TypeError(f"{ast.unparse(node)} is {value!r}, not a tensor")
     return value
 
 
@@ -92,7 +105,7 @@ def _splat(value: ast.expr, keywords: Sequence[ast.keyword], scope: Scope) -> Te
         shape = _take_shape(options(bindings), wanted)
         with np.errstate(all="ignore"):
             literal = Literal.of(np.asarray(element(bindings)).astype(shape.dtype.numpy).reshape(()))
-        return Built(Head("constant", Attributes(literal=literal), shape))
+        return Built.of(Head("constant", Attributes(literal=literal), shape))
 
     return build
 
@@ -110,9 +123,11 @@ def _application(op: Op, call: ast.Call, scope: Scope, chosen: Mapping[str, str]
         built |= {n: group(bindings, beside) for n, group in enumerate(groups) if is_splat[n]}
         operands = tuple(term for n in sorted(built) for term in built[n])
         given = options(bindings)
-        declared = _take_shape(given, bindings["root"].shape)
+        declared = _take_shape(given, wanted)
         attrs = op.make_attrs(**given)
-        return Built(Head(op.name, attrs, infer_shape(op.name, [x.shape for x in operands], attrs, declared)), operands)
+        return Built.of(
+            Head(op.name, attrs, infer_shape(op.name, [x.shape for x in operands], attrs, declared)), operands
+        )
 
     return build
 

@@ -20,8 +20,8 @@
   when: root.size > 0
   to: >
     slice(x, slice=[
-      (a.start + b.start * a.stride, a.start + (b.limit - 1) * a.stride + 1, a.stride * b.stride)
-      for a, b in zip(inner, outer)])
+      (a.start + b.start * a.stride, a.start + (b.limit - 1) * a.stride + 1, min(a.stride * b.stride, size))
+      for a, b, size in zip(inner, outer, x.dims)])
 
 - rule: concatenate-one
   match: concatenate(x)

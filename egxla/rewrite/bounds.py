@@ -1,0 +1,84 @@
+"""What an op's elements are bounded by, given its operands' bounds: integer ranges, and the sign of floats."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from egxla.hlo.ops import GROUPS
+from egxla.hlo.shape import Kind, Shape
+from egxla.hlo.tensor import Bounds, Tensor, type_bounds
+from egxla.rewrite.egraph import Head
+
+_NON_NEGATIVE = Bounds(0, math.inf)
+
+_COPIES = {
+    **dict.fromkeys((*GROUPS["movement"], "dynamic-slice", "gather"), slice(0, 1)),
+    **dict.fromkeys(("pad", "dynamic-update-slice"), slice(0, 2)),
+    "concatenate": slice(None),
+    "select": slice(1, 3),
+}
+"""The ops each of whose elements is one of these operands'."""
+
+_MONOTONE: dict[str, Callable[..., float]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negate": operator.neg,
+    "maximum": max,
+    "minimum": min,
+    "clamp": lambda low, x, high: min(max(x, low), high),
+    "convert": lambda x: x,
+}
+"""Integer ops that take their extremes where their operands do."""
+
+_ALWAYS_NON_NEGATIVE = frozenset({"abs", "exponential", "logistic"})
+_KEEP_NON_NEGATIVE = frozenset({"add", "multiply", "divide", "minimum", "sqrt", "rsqrt", "tanh", "convert", "clamp"})
+
+
+def bounds_of(head: Head, operands: Sequence[Tensor], same_operands: bool) -> Bounds | None:
+    """Bounds that say more than the type does, or None. `same_operands` tells that all operands are one value."""
+    if not isinstance(head.shape, Shape) or not head.shape.size:
+        return None
+    dtype = head.shape.dtype
+    if head.op in _COPIES:
+        sources = operands[_COPIES[head.op]]
+        found: Bounds | None = Bounds(min(x.low for x in sources), max(x.high for x in sources))
+    elif dtype.is_float:
+        found = _NON_NEGATIVE if _is_non_negative(head, operands, same_operands) else None
+    else:
+        found = None if dtype.kind is Kind.PRED else _integer_bounds(head, head.shape, operands)
+    whole = type_bounds(dtype)  # A range that leaves the type has wrapped around, and says nothing.
+    return found if found and found != whole and whole.low <= found.low and found.high <= whole.high else None
+
+
+def _is_non_negative(head: Head, operands: Sequence[Tensor], same_operands: bool) -> bool:
+    if head.op == "constant":
+        return not np.signbit(head.attrs.literal.array).any()
+    if head.op in _ALWAYS_NON_NEGATIVE or head.op == "iota" or (head.op == "multiply" and same_operands):
+        return True
+    if head.op == "maximum":
+        return any(x.low >= 0 for x in operands)
+    return head.op in _KEEP_NON_NEGATIVE and all(x.low >= 0 for x in operands)
+
+
+def _integer_bounds(head: Head, shape: Shape, operands: Sequence[Tensor]) -> Bounds | None:
+    match head.op, operands:
+        case "constant", _:
+            return Bounds(int(head.attrs.literal.array.min()), int(head.attrs.literal.array.max()))
+        case "iota", _:
+            return Bounds(0, shape.dims[head.attrs.iota_dimension] - 1)
+        case "and", _ if any(x.low >= 0 for x in operands):
+            return Bounds(0, min(x.high for x in operands if x.low >= 0))
+        case "remainder", (x, divisor) if divisor.low > 0:
+            return Bounds(0 if x.low >= 0 else 1 - divisor.high, divisor.high - 1)
+        case "divide", (x, divisor) if divisor.low > 0 and x.low >= 0:
+            return Bounds(x.low // divisor.high, x.high // divisor.low)
+        case op, _ if op in _MONOTONE and not any(x.dtype.is_float for x in operands):
+            corners = [_MONOTONE[op](*corner) for corner in itertools.product(*((x.low, x.high) for x in operands))]
+            return Bounds(min(corners), max(corners))
+    return None
