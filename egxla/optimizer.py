@@ -9,6 +9,7 @@ from egxla.hlo.ops import GROUPS
 from egxla.hlo.rebuild import redirect
 from egxla.options import Options
 from egxla.passes.trip_count import trip_count
+from egxla.rewrite.provenance import rules_behind
 from egxla.rewrite.rule import Share
 from egxla.rewrite.saturate import BUDGETS, saturate
 
@@ -35,14 +36,15 @@ class Optimizer:
         for computation in post_order([module.entry], _branches):
             self._extracted[computation] = self._optimize(computation)
         self.seconds = self._extracted[module.entry].seconds
-        self.rules = tuple(sorted({rule for extracted in self._extracted.values() for rule in extracted.rules}))
         return Module(module.name, self._linked(module.entry))
 
     def _optimize(self, computation: Computation) -> Extracted:
         options = self._options
         egraph = saturate(computation.instructions, options.rules, options.numerics, BUDGETS[options.effort])
         sharing = [rule for rule in options.rules if isinstance(rule, Share)]
-        return Search(egraph, computation, self._pricer, sharing, self._called_seconds).run(options.effort)
+        best = Search(egraph, computation, self._pricer, sharing, self._called_seconds).run(options.effort)
+        self.rules = tuple(sorted({*self.rules, *best.fusion_rules, *rules_behind(egraph, best.program)}))
+        return best
 
     def _called_seconds(self, step: Instruction) -> float:
         times = [self._extracted[callee].seconds for callee in step.called()]

@@ -37,7 +37,9 @@ _PRODUCTS_AND_LAYOUT = frozenset({"dot", "convolution", "transpose", "scatter", 
 class Extracted:
     computation: Computation
     seconds: float  # of its own kernels and copies, and what `called_seconds` said of its loops and conditionals
-    rules: frozenset[str]
+    fusion_rules: frozenset[str]
+    choice: Choice  # of every class that can be computed
+    program: Choice  # of the classes that it needs
 
 
 class _Candidate(NamedTuple):
@@ -89,7 +91,12 @@ class Search:
             if trial is None:
                 break
             best = min(best, self._fuse(trial), key=lambda candidate: candidate.seconds)
-        return Extracted(write_computation(best.partition, self._computation), best.seconds, self._rules_behind(best))
+        return self._extracted(best)
+
+    def forced(self, best: Extracted, swaps: Sequence[tuple[int, ENode]]) -> Extracted:
+        """The program `best`, fused anew after those of `swaps` that can be computed and make no cycle."""
+        usable = [(c, n) for c, n in swaps if n in self._weights and all(x in best.choice for x in n.operands)]
+        return self._extracted(self._fuse(self._swapped(best.choice, usable)))
 
     def _weigh(self, head: Head, operands: Sequence[AnyShape], fusible: bool) -> int | None:
         """The weight of an op, from its price as a kernel of its own. None if the back end cannot run it."""
@@ -165,14 +172,8 @@ class Search:
                     break
         return trial
 
-    def _rules_behind(self, best: _Candidate) -> frozenset[str]:
-        """The rules that fused the result, and those that lead, in each of its classes, to the node that it uses."""
+    def _extracted(self, best: _Candidate) -> Extracted:
         rules = best.partition.sharing_rules.union(*(group.price.legality.rules for group in best.partition.groups))
-        given = {node for _, node in self._egraph.inputs.values()}
-        for eclass in needed(best.choice, [self._root]):
-            node, derivations = best.choice[eclass], self._egraph.derivations.get(eclass, ())
-            steps = [d for d in derivations if d.target is None or (d.target == node.head and node not in given)]
-            for step in steps:
-                rules.add(step.rule)
-                steps += [d for d in derivations if d.target == step.source and d not in steps]
-        return frozenset(rules)
+        program = {eclass: best.choice[eclass] for eclass in needed(best.choice, [self._root])}
+        computation = write_computation(best.partition, self._computation)
+        return Extracted(computation, best.seconds, frozenset(rules), best.choice, program)
