@@ -125,11 +125,19 @@ def _application(op: Op, call: ast.Call, scope: Scope, chosen: Mapping[str, str]
         given = options(bindings)
         declared = _take_shape(given, wanted)
         attrs = op.make_attrs(**given)
-        return Built.of(
-            Head(op.name, attrs, infer_shape(op.name, [x.shape for x in operands], attrs, declared)), operands
-        )
+        head = Head(op.name, attrs, infer_shape(op.name, [x.shape for x in operands], attrs, declared))
+        return operands[0] if _does_nothing(head, operands) else Built.of(head, operands)
 
     return build
+
+
+def _does_nothing(head: Head, operands: Sequence[Term]) -> bool:
+    """Whether an op is plainly its operand. Such a node would stay in the graph for good, and other rules match it."""
+    if len(operands) != 1 or head.shape != operands[0].shape:
+        return False
+    if head.op in ("transpose", "broadcast"):
+        return list(head.attrs.dimensions) == sorted(head.attrs.dimensions)
+    return head.op in ("reshape", "slice", "convert", "concatenate")
 
 
 def _beside(op: Op, others: Sequence[Shape], wanted: Shape) -> Shape:
