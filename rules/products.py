@@ -8,7 +8,8 @@ from typing import Any
 from egxla.hlo.attributes import DimLabels, WindowDim
 from egxla.hlo.tensor import Tensor
 
-from .dimensions import Dims, compose
+from .dimensions import Dims, compose, inverse
+from .einsums import Einsum, einsum
 
 
 def operands_exchanged(dot: Tensor, lhs: Tensor) -> Dims:
@@ -31,3 +32,30 @@ def reverse_window(window: Sequence[WindowDim], labels: DimLabels, dims: Sequenc
     """The window that reads the kernel's `dims` from the other end."""
     pairs = zip(window, labels.kernel_spatial, strict=True)
     return tuple(w._replace(rhs_reversal=w.rhs_reversal != (dim in dims)) for w, dim in pairs)
+
+
+def highest_precision(*products: Tensor) -> tuple[str, str]:
+    """An `operand_precision` that gives no operand of any of the products less than it had."""
+    asked = [word for product in products if product.attrs for word in product.attrs.operand_precision]
+    word = max(asked, key=("default", "high", "highest").index, default="default")
+    return word, word
+
+
+def sums_in_own_type(x: Tensor) -> bool:
+    """Whether a product of this type is only its multiplies and adds. One of narrow floats keeps its sum in f32."""
+    return x.dtype.is_integer or (x.dtype.is_float and x.dtype.bytes >= 4)
+
+
+def input_window(window: Sequence[WindowDim], labels: DimLabels) -> tuple[WindowDim, ...]:
+    """A convolution's window with an entry for each dimension of its input, as a reduce-window's has."""
+    spatial = dict(zip(labels.input_spatial, window, strict=True))
+    return tuple(spatial.get(dim, WindowDim(1)) for dim in range(len(window) + 2))
+
+
+def pointwise_einsum(labels: DimLabels) -> Einsum:
+    """A 1x1 convolution as the dot of its input with its kernel's two dimensions of features."""
+    summed = -1
+    inputs = (labels.input_batch, labels.input_feature, *labels.input_spatial)
+    indices = (labels.output_batch, summed, *labels.output_spatial)
+    kernel = compose((summed, labels.output_feature), inverse((labels.kernel_input, labels.kernel_output)))
+    return einsum(compose(indices, inverse(inputs)), kernel, kept=())

@@ -1,0 +1,42 @@
+# Convolutions that are dots, and convolutions that share an input.
+
+- rule: pointwise-convolution-as-dot      # a 1x1 window mixes the features of each pixel that it lands on
+  match: convolution(x, w, window=window, dim_labels=n, feature_group_count=1, batch_group_count=1)
+  let:
+    e: pointwise_einsum(n)
+    pixels: slice(x, slice=[(0, size, v.stride) for size, v in zip(x.dims, input_window(window, n))])
+    matrix: reshape(w, shape=compose(w.dims, others(w, n.kernel_spatial)))
+  when: all(v.size == v.lhs_dilate == 1 and v.low == v.high == 0 for v in window)
+  to: transpose(dot(pixels, matrix, operand_precision=root.operand_precision, **e.attrs), dimensions=e.order)
+  grows: 1
+
+- rule: whole-image-convolution-as-dot    # the window has just one place, and covers all of the input
+  match: convolution(x, w, window=window, dim_labels=n, feature_group_count=1, batch_group_count=1)
+  let:
+    product: >
+      dot(x, w, operand_precision=root.operand_precision,
+          lhs_contracting_dims=(*n.input_spatial, n.input_feature),
+          rhs_contracting_dims=(*n.kernel_spatial, n.kernel_input))
+  when:
+    - compose(x.dims, n.input_spatial) == compose(w.dims, n.kernel_spatial)
+    - all(v.lhs_dilate == v.rhs_dilate == 1 and v.low == v.high == 0 and not v.rhs_reversal for v in window)
+  to: reshape(transpose(product, dimensions=ranks((n.output_batch, n.output_feature))))
+
+- rule: merge-convolutions                # two sets of filters on one input are one larger set
+  match:
+    - convolution(x, a, dim_labels=n, **attrs)
+    - (second := convolution(x, b, dim_labels=n, **attrs))
+  let:
+    both: convolution(x, concatenate(a, b, dimensions=[n.kernel_output]), dim_labels=n, **attrs)
+    dim: n.output_feature
+  when: root.dtype == second.dtype and root.feature_group_count == root.batch_group_count == 1
+  to:
+    - slice(both, slice=along(both, dim, 0, root.dims[dim]))
+    - slice(both, slice=along(both, dim, root.dims[dim], both.dims[dim]))
+  grows: 1
+
+- rule: split-convolution
+  match: convolution(x, concatenate(*ws, dimensions=d), dim_labels=n, **attrs)
+  when: d[0] == n.kernel_output and root.feature_group_count == root.batch_group_count == 1
+  to: concatenate(*[convolution(x, w, dim_labels=n, **attrs) for w in ws], dimensions=[n.output_feature])
+  grows: 1
