@@ -117,7 +117,7 @@ def _figure(path: Path, key: str, value: Any) -> float:
 
 def _functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
     """The public functions that a module itself defines."""
-    functions = inspect.getmembers(module, inspect.isfunction)
+    functions = inspect.getmembers(module, lambda member: inspect.isfunction(inspect.unwrap(member)))
     return {name: f for name, f in functions if f.__module__ == module.__name__ and not name.startswith("_")}
 
 

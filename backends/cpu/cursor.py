@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from egxla.hlo.module import post_order
 
@@ -65,14 +65,18 @@ class Cursor:
         return child
 
     @contextmanager
-    def loops(self, axes: Sequence[Axis], hoist: Sequence[Value] = ()) -> Iterator[Cursor]:
+    def loops(self, axes: Sequence[Axis], hoist: Sequence[Value] = (), backward: bool = False) -> Iterator[Cursor]:
         """Loop over `axes`, computing each of `hoist` as far out as it can be."""
-        self.compute(hoist)
-        if not axes:
-            yield self
-            return
-        with self.f.loop(0, self.length(axes[0])) as step, self.moved(axes[0], step).loops(axes[1:], hoist) as inner:
-            yield inner
+        at = self
+        at.compute(hoist)
+        with ExitStack() as loops:
+            for axis in axes:
+                step = loops.enter_context(self.f.loop(0, self.length(axis)))
+                at = at.moved(
+                    axis, self.f.binary("sub", constant(I64, self.length(axis) - 1), step) if backward else step
+                )
+                at.compute(hoist)
+            yield at
 
     def vectors(self, axis: Axis, lanes: int, *, same_lanes: bool = False) -> Iterator[Cursor]:
         """Walk `axis` a vector at a time. The last is masked, and is narrower unless `same_lanes`."""

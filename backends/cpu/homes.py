@@ -11,7 +11,7 @@ from collections.abc import Hashable
 
 from egxla.hlo.ops import GROUPS
 
-from ..kernel.block import Apply, BlockProgram, Dot, Reduce, Result, Store, Value
+from ..kernel.block import Apply, BlockProgram, Dot, Reduce, Result, Scan, Store, Value
 from ..kernel.index import Axis
 
 _COSTLY = 8
@@ -42,10 +42,10 @@ def find_homes(program: BlockProgram, long: frozenset[Axis]) -> dict[Value, list
         match value:
             case Store():
                 key = value.combiner or value.axes
+            case Scan() | Dot():
+                key = value
             case Reduce():
                 key, axes = (value.over, value.axes, level[value], bool(value.inits)), axes.union(value.over)
-            case Dot():
-                key = value
             case Apply() if cost[value] >= _COSTLY:
                 repeated = len(homes) > 1 or (axes and any(axes < loops for loops in homes.values()))
                 key = value if repeated else None

@@ -11,7 +11,7 @@ import numpy as np
 from egxla.hlo.attributes import Attributes, Literal
 from egxla.hlo.shape import DType, Kind
 
-from ..kernel.block import Reduce
+from ..kernel.block import Reduce, Scan
 from ..kernel.index import Axis
 from .arithmetic import elementwise, literal, register_type
 from .cursor import Cursor
@@ -26,6 +26,8 @@ def emit_nest(cursor: Cursor, nest: Nest) -> None:
     cursor = cursor.reading(nest.reads)
     if not nest.reduces:
         _store(cursor, nest)
+    elif isinstance(scan := nest.reduces[0][0], Scan):
+        _scan(cursor, nest, scan)
     elif nest.vector in nest.kept and _is_wide(cursor, nest):
         _sweep(cursor, nest)
     else:
@@ -70,6 +72,17 @@ def _reduce(cursor: Cursor, nest: Nest) -> None:
         for total, (_, places) in zip(sums, nest.reduces, strict=True):
             for place, result in zip(places, total.across_lanes() if along_lanes else total.get(), strict=True):
                 at.store(place, result)
+
+
+def _scan(cursor: Cursor, nest: Nest, scan: Scan) -> None:
+    for at in _points(cursor, nest, nest.kept):
+        carries = [at.f.variable(at.get(init)) for init in scan.inits]
+        with at.loops(nest.over, nest.values, backward=scan.backward) as inner:
+            results = inner.combine(scan.combiner, [*map(inner.get, scan.operands), *(x.get() for x in carries)])
+            for carry, result in zip(carries, results[-len(carries) :], strict=True):
+                carry.set(result)
+            for place, result in dict(zip(nest.reduces[0][1], results, strict=True)).items():
+                inner.store(place, result)
 
 
 def _is_wide(cursor: Cursor, nest: Nest) -> bool:

@@ -9,7 +9,7 @@ from egxla.hlo.module import post_order
 from egxla.hlo.shape import DType
 from egxla.target import Plan
 
-from ..kernel.block import BlockProgram, Dot, Load, Reduce, Result, Store, Value
+from ..kernel.block import BlockProgram, Dot, Load, Reduce, Result, Scan, Store, Value
 from ..kernel.index import ZERO, Axis, Index
 from .homes import find_homes, weight
 from .microkernel import READS_IN_PLACE
@@ -104,14 +104,13 @@ class Staging:
         values = self._inline(fills if target else [x for member in members for x in member.inputs])
         reads = {value: self._held[value] for value in values if value in self._held}
         order = self._memory_order(values)
-        kept = self._ordered(axes, stores[0].offset if stores else order)
         over = reduces[0].over if reduces else ()
-        serial = stores[0].serial if stores else ()
-        if reduces and not reduces[0].inits:
+        if reduces and (isinstance(reduces[0], Scan) or not reduces[0].inits):
             serial = over
         else:
-            over = self._ordered(over, order)
-        kept = (*[axis for axis in serial if axis in kept], *[axis for axis in kept if axis not in serial])
+            serial, over = stores[0].serial if stores else (), self._ordered(over, order)
+        free = self._ordered(axes.difference(over, serial), stores[0].offset if stores else order)
+        kept = (*[axis for axis in serial if axis not in over], *free)
         written = [store.offset for store in stores] + ([target.offset] if target else [])
         candidates = [axis for axis in (*kept, *over) if axis not in serial]
         vector = min([*candidates[::-1], None], key=lambda axis: self._price(axis, kept, over, values, written))
@@ -127,9 +126,17 @@ class Staging:
                     reads[value] = self._copy(value, value.axes, others, (vector,))
 
         def hold(value: Value) -> Held:
-            return self._allocate(value.dtype, kept[:-1], kept[-1:])
+            steps = [axis for axis in over if axis in axes]  # A scan keeps every step.
+            layout = (*kept[:-1], *steps, vector) if steps and vector else (*kept, *steps)
+            return self._allocate(value.dtype, layout[:-1], layout[-1:])
 
-        sums = tuple((reduce, tuple(map(hold, reduce.operands))) for reduce in reduces)
+        def hold_results(reduce: Reduce) -> tuple[Held, ...]:
+            if not isinstance(reduce, Scan):
+                return tuple(map(hold, reduce.operands))
+            places = {result: hold(result) for result in dict.fromkeys(reduce.combiner.results)}
+            return tuple(places[result] for result in reduce.combiner.results)
+
+        sums = tuple((reduce, hold_results(reduce)) for reduce in reduces)
         for result in self._program.values:
             if isinstance(result, Result) and result.reduce in reduces:
                 self._held[result] = dict(sums)[result.reduce][result.position]

@@ -14,7 +14,20 @@ from egxla.errors import UnsupportedError
 from egxla.hlo.shape import DType
 from egxla.target import Plan
 
-from ..kernel.block import Apply, BlockProgram, Constant, Dot, Load, Position, Reduce, Result, Store, Value, Within
+from ..kernel.block import (
+    Apply,
+    BlockProgram,
+    Constant,
+    Dot,
+    Load,
+    Position,
+    Reduce,
+    Result,
+    Scan,
+    Store,
+    Value,
+    Within,
+)
 from ..kernel.index import Index
 from .arithmetic import NARROW_FLOATS, elementwise, literal, type_name
 from .combiners import combiner_function, padding
@@ -106,6 +119,8 @@ class _Printer:
 
     def _reduce(self, reduce: Reduce) -> list[str]:
         """Combine lane by lane in the loops, then across the lanes, and last with the inits."""
+        if isinstance(reduce, Scan):
+            raise UnsupportedError("the GPU back end cannot yet print a scan")
         if not reduce.inits:
             raise UnsupportedError("the GPU back end cannot yet print select-and-scatter, which reduces in order")
         f, layout = self.f, self.layout

@@ -137,8 +137,22 @@ class Reduce(Value):
 
 
 @dataclass(eq=False)
+class Scan(Reduce):
+    """Walk `over` in order, or backward, and keep the combiner's results at every point, so that those axes stay.
+
+    The combiner takes the operands and then the carries, which start as `inits` and are its last results.
+    """
+
+    backward: bool
+
+    def __post_init__(self) -> None:
+        self._depends_on((*self.operands, *self.inits))
+        self.axes = self.axes.union(self.over)
+
+
+@dataclass(eq=False)
 class Result(Value):
-    """One of the results of a `Reduce`."""
+    """One of the results of a `Reduce` or a `Scan`."""
 
     reduce: Reduce
     position: int

@@ -9,7 +9,7 @@ from egxla.errors import UnsupportedError
 from egxla.hlo.module import Computation, post_order
 from egxla.target import Access, Axes, Contraction, Factor, Kernel, Work
 
-from .block import Apply, BlockProgram, Combiner, Dot, Load, Position, Reduce, Store, Value, Within
+from .block import Apply, BlockProgram, Combiner, Dot, Load, Position, Reduce, Scan, Store, Value, Within
 from .index import Axis, Index
 from .lower import lower
 
@@ -32,6 +32,7 @@ def minor_axis(offset: Index) -> Axis | None:
 def summarize(program: BlockProgram, ops: int) -> Kernel:
     position = {axis: number for number, axis in enumerate(program.axes)}
     reads, writes = [0] * len(program.inputs), [0] * len(program.outputs)
+    serial = [axis for store in program.stores for axis in store.serial]
     accesses: list[Access] = []
     work: list[Work] = []
     contractions: list[Contraction] = []
@@ -67,6 +68,9 @@ def summarize(program: BlockProgram, ops: int) -> Kernel:
                 (writes if is_store else reads)[value.buffer] += size
                 if isinstance(value, Store) and value.combiner:
                     combine(value.combiner, axes)
+            case Scan():
+                combine(value.combiner, axes)
+                serial += value.over
             case Reduce():
                 combine(value.combiner, axes | numbered(value.over))
                 work.append(Work("reduce", value.dtype, axes))
@@ -79,7 +83,7 @@ def summarize(program: BlockProgram, ops: int) -> Kernel:
     return Kernel(
         extents=tuple(axis.extent for axis in program.axes),
         parallel=tuple(position[axis] for axis in program.parallel),
-        serial=numbered(axis for store in program.stores for axis in store.serial),
+        serial=numbered(serial),
         reads=tuple(min(size, shape.bytes) for size, shape in zip(reads, program.inputs, strict=True)),
         writes=tuple(min(size, shape.bytes) for size, shape in zip(writes, program.outputs, strict=True)),
         accesses=tuple(accesses),

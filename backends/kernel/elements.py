@@ -92,15 +92,20 @@ class Elements:
         return Index.of(Dynamic(value, high)), value
 
     def call(self, computation: Computation, arguments: Sequence[Value]) -> tuple[Value, ...]:
-        """The results of a computation on scalars."""
+        """The results of a computation that works on each element alone, for one element."""
         inner = Elements(computation, self._table)
         inner.values = self.values
-        inner._known = {(p, ()): argument for p, argument in zip(computation.parameters, arguments, strict=True)}
         for instruction in computation.instructions:  # in order, so that a long one does not recurse deeply
-            if instruction.op != "tuple":
-                inner.at(instruction, (ZERO,) * instruction.array.rank)
-        return tuple(inner.at(result) for result in computation.results)
+            if instruction.op == "parameter":
+                inner._known[instruction, _origin(instruction)] = arguments[instruction.attrs.number]
+            elif instruction.op != "tuple":
+                inner.at(instruction, _origin(instruction))
+        return tuple(inner.at(result, _origin(result)) for result in computation.results)
 
     def combiner(self, computation: Computation) -> Combiner:
         arguments = [self.values.make(Argument, p.array.dtype, n) for n, p in enumerate(computation.parameters)]
         return Combiner(self.call(computation, arguments))
+
+
+def _origin(instruction: Instruction) -> Point:
+    return (ZERO,) * instruction.array.rank

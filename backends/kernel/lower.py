@@ -32,6 +32,7 @@ _ELEMENTS: dict[str, Callable[[Elements, Instruction, Point], Value]] = {
     "reduce-window": reducing.reduction,
     "reshape": indexing.reshape,
     "reverse": indexing.reverse,
+    "scan": reducing.scan,
     "select-and-scatter": reducing.select_and_scatter,
     "slice": indexing.slice_,
     "transpose": indexing.transpose,
@@ -43,15 +44,19 @@ def lowers(instruction: Instruction) -> bool:
     """Whether `instruction`, as a kernel of its own, has a block program."""
     if instruction.op not in _ELEMENTS and instruction.op not in _UPDATES:
         return False
-    return all(_is_scalar_code(callee) for callee in instruction.called())
+    return all(_is_pointwise(callee) for callee in instruction.called())
 
 
-def _is_scalar_code(computation: Computation) -> bool:
-    allowed = {*GROUPS["elementwise"], *GROUPS["movement"], "constant", "parameter", "tuple"}
-    return all(
-        instruction.op in allowed and all(leaf.size == 1 for leaf in leaves(instruction.shape))
-        for instruction in computation.instructions
-    )
+def _is_pointwise(computation: Computation) -> bool:
+    """Whether each element of a combiner's results depends only on the same element of each parameter."""
+
+    def is_pointwise(step: Instruction) -> bool:
+        if step.op == "constant" or step.op in GROUPS["movement"]:
+            return (step.operands or [step])[0].array.size == 1
+        return step.op in ("parameter", "tuple") or step.op in GROUPS["elementwise"]
+
+    edges = [leaf.dims for x in (*computation.parameters, computation.root) for leaf in leaves(x.shape)]
+    return len(set(edges)) == 1 and all(map(is_pointwise, computation.instructions))
 
 
 def lower(fused: Computation) -> BlockProgram:

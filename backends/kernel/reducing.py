@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from egxla.errors import UnsupportedError
 from egxla.hlo.attributes import WindowDim
 from egxla.hlo.fusion import picked
 from egxla.hlo.module import Instruction
 from egxla.hlo.shape import DType
 
-from .block import Argument, Combiner, Value
+from .block import Argument, Combiner, Result, Scan, Value
 from .elements import Elements
 from .index import ZERO, Axis, Index, Point, ravel
 from .indexing import padded
@@ -34,6 +35,30 @@ def reduction(e: Elements, op: Instruction, point: Point) -> Value:
         found = [padded(e, x, source, dilations) for x in arrays]
         operands = [e.values.where(mask, value, init) for (value, mask), init in zip(found, inits, strict=True)]
     return e.values.reduce(over, tuple(operands), inits, e.combiner(op.attrs.to_apply))[position]
+
+
+def scan(e: Elements, op: Instruction, point: Point) -> Value:
+    """One result of a scan. A final carry is the running one at the last step."""
+    op, position = picked(op)
+    count, (dim,), v = op.attrs.num_carries, op.attrs.dimensions, e.values
+    inputs, inits, combiner = op.operands[:-count], op.operands[-count:], e.combiner(op.attrs.to_apply)
+    length, is_carry = inputs[0].array.dims[dim], position >= len(combiner.results) - count
+    if not length:
+        return e.at(inits[position - len(combiner.results)], point)
+    across = point if is_carry else (*point[:dim], *point[dim + 1 :])
+    (step,) = e.inner_axes([length], point)[1] if is_carry else point[dim : dim + 1]
+    over = tuple(step.axes)
+    in_order = step.high == length - 1 and (step == ZERO or isinstance(step.single_term(), Axis))
+    if not in_order or any(not index.axes.isdisjoint(over) for index in across):
+        raise UnsupportedError(f"{op.place}: a kernel can read a scan only step by step")
+    operands = tuple([e.at(x, (*across[:dim], step, *across[dim:])) for x in inputs])
+    starts, result = tuple([e.at(init, across) for init in inits]), combiner.results[position]
+    walk = v.make(Scan, result.dtype, over, operands, starts, combiner, None, op.attrs.is_reverse)
+    running = v.make(Result, result.dtype, walk, position)
+    if not is_carry:
+        return running
+    last = v.within(step - (0 if op.attrs.is_reverse else length - 1), 1)
+    return v.reduce(over, (running,), (), Combiner((v.make(Argument, result.dtype, 1),)), last)[0]
 
 
 def _interleave(rank: int, rest: Sequence[Index], placed: dict[int, Index]) -> Point:

@@ -47,7 +47,7 @@ def fuse_producers(partition: Partition) -> None:
     stale.update(partition.writer)
     while stale:
         queue = []
-        for node in sorted(stale, key=hash):
+        for node in sorted(stale, key=lambda node: node.number):
             if node in partition.writer and (move := _best_move(partition, node)):
                 queue.append((-move.saved, node.number, node))
         stale.clear()

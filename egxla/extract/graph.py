@@ -32,9 +32,6 @@ class Node:
     form: int  # equal for nodes that differ only in their operands
     origin: Instruction | None  # an instruction of the input that has its value
 
-    def __hash__(self) -> int:
-        return self.number  # so that the order of a set is the same on each run
-
     @property
     def array(self) -> Shape:
         assert isinstance(self.head.shape, Shape)

@@ -76,7 +76,7 @@ def _rule(rules: Sequence[Share], a: Group, b: Group) -> Share | None:
 def _merged(partition: Partition, a: Group, b: Group) -> Group | None:
     results = [
         node
-        for node in sorted({*a.results, *b.results}, key=hash)
+        for node in sorted({*a.results, *b.results}, key=lambda node: node.number)
         if node in partition.pinned or any(reader not in (a, b) for reader in partition.readers[node])
     ]
     return partition.pricer.group(tuple(results), a.members | b.members)

@@ -198,6 +198,17 @@ _TABLE = (
     # Reductions and products.
     _op("reduce", 2, reduction.reduce, _DIMENSIONS, _TO_APPLY, or_more=True),
     _op("reduce-window", 2, reduction.reduce_window, _WINDOW, _TO_APPLY, or_more=True),
+    _op(
+        "scan",
+        2,
+        reduction.scan,
+        _DIMENSIONS,
+        Attribute("num_carries", syntax.INTEGER),
+        Attribute("is_reverse", syntax.BOOLEAN, False),
+        Attribute("is_associative", syntax.BOOLEAN, False),
+        _TO_APPLY,
+        or_more=True,
+    ),
     _op("select-and-scatter", 3, reduction.select_and_scatter, _WINDOW, *_calls("select", "scatter")),
     _op(
         "dot",
@@ -275,7 +286,7 @@ _NOT_SUPPORTED = """
     collective-permute-done collective-permute-start complex copy-done copy-start cosh custom-call domain
     dynamic-reshape fft get-dimension-size imag infeed map mulhi outfeed partition-id ragged-all-to-all ragged-dot real
     recv recv-done reduce-precision reduce-scatter replica-id rng rng-bit-generator rng-get-and-update-state scaled-dot
-    scan send send-done set-dimension-size sinh sort stochastic-convert tan topk triangular-solve
+    send send-done set-dimension-size sinh sort stochastic-convert tan topk triangular-solve
 """
 """HLO's other opcodes, so that an error can tell them from misspellings."""
 

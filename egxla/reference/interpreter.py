@@ -65,8 +65,8 @@ def _apply(op: str, operands: Sequence[Value], attrs: Attributes, shape: AnyShap
             branch = _branch(selector, len(arguments))
             return _run(attrs.branch_computations[branch], [arguments[branch]])
     arrays = [np.asarray(operand) for operand in operands]
-    if op in ("reduce", "reduce-window", "scatter"):
-        results = _variadic(op, arrays, attrs)
+    if op in ("reduce", "reduce-window", "scatter", "scan"):
+        results = _scan(arrays, attrs, shape) if op == "scan" else _variadic(op, arrays, attrs)
         return results[0] if isinstance(shape, Shape) else tuple(results)
     assert isinstance(shape, Shape), f"{op} gives an array"
     return np.asarray(_array(op, arrays, attrs, shape))
@@ -88,6 +88,18 @@ def _variadic(op: str, operands: Sequence[Array], attrs: Attributes) -> Sequence
             return reductions.reduce_window(operands, attrs.window, combine)
         case _:
             return indexing.scatter(operands, attrs, combine)
+
+
+def _scan(operands: Sequence[Array], attrs: Attributes, shape: AnyShape) -> Sequence[Array]:
+    count, (dim,) = attrs.num_carries, attrs.dimensions
+    inputs, carries = [np.moveaxis(x, dim, 0) for x in operands[:-count]], operands[-count:]
+    outputs = [np.empty(leaf.dims, leaf.dtype.numpy) for leaf in list(leaves(shape))[:-count]]
+    for step in range(len(inputs[0]))[:: -1 if attrs.is_reverse else 1]:
+        results = list(flatten(_run(attrs.to_apply, [*(x[step, ...] for x in inputs), *carries])))
+        carries = results[-count:]
+        for output, result in zip(outputs, results, strict=False):
+            np.moveaxis(output, dim, 0)[step] = result
+    return [*outputs, *carries]
 
 
 def _array(op: str, operands: Sequence[Array], attrs: Attributes, shape: Shape) -> Any:

@@ -37,6 +37,11 @@
   into: loop
   operands: {xs: loop}
 
+- rule: fuse-into-scan
+  fuse: scan(*xs)
+  starts: rows
+  operands: {xs: loop}
+
 - rule: update-slice-in-place
   fuse: dynamic_update_slice(x, update, *starts)
   starts: loop

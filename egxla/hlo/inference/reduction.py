@@ -21,7 +21,7 @@ from egxla.hlo.inference.checks import (
     pick,
 )
 from egxla.hlo.module import Computation
-from egxla.hlo.shape import AnyShape, DType, Shape
+from egxla.hlo.shape import AnyShape, DType, Shape, leaves
 
 Window = tuple[WindowDim, ...]
 
@@ -36,6 +36,26 @@ def reduce_window(*operands: Shape, window: Window, to_apply: Computation) -> An
     arrays = _reduced_arrays(operands, to_apply)
     check_one_per_dimension("the window", window, arrays[0])
     return one_or_tuple([Shape(x.dtype, _positions(x.dims, window)) for x in arrays])
+
+
+def scan(
+    *operands: Shape, dimensions: Dims, num_carries: int, is_reverse: bool, is_associative: bool, to_apply: Computation
+) -> AnyShape:
+    """`to_apply` takes a slice of each input and the carries, and gives a slice of each output and the carries."""
+    if not 0 < num_carries < len(operands) or len(dimensions) != 1:
+        raise ShapeError("needs at least one input, at least one carry, and exactly one dimension")
+    inputs, carries, (dim,) = operands[:-num_carries], operands[-num_carries:], dimensions
+    for x in inputs:
+        check_dimensions("dimensions", dimensions, x.rank)
+        if x.dims[dim] != inputs[0].dims[dim]:
+            raise ShapeError(f"the inputs {inputs[0]} and {x} differ in the length of dimension {dim}")
+    slices = list(leaves(to_apply.root.shape))[:-num_carries]
+    arguments = [*(Shape(x.dtype, omit(x.dims, dimensions)) for x in inputs), *carries]
+    check_signature("to_apply", to_apply, arguments, one_or_tuple([*slices, *carries]))
+    if any(part.rank < dim for part in slices):
+        raise ShapeError(f"an output of to_apply has too few dimensions to be stacked along dimension {dim}")
+    outputs = [Shape(part.dtype, (*part.dims[:dim], inputs[0].dims[dim], *part.dims[dim:])) for part in slices]
+    return one_or_tuple([*outputs, *carries])
 
 
 def select_and_scatter(

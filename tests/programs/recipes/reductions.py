@@ -109,6 +109,18 @@ def reduce_window(draft):
     return reduction(draft, "reduce-window", x, any_init=not has_holes, window=window)
 
 
+def scan(draft):
+    """On integers, where the carry may differ from the output and nothing rounds."""
+    x = draft.pick(lambda shape: shape.rank > 0 and shape.dtype.is_integer and shape.size < 2000)
+    dim = draft.rng.randrange(x.array.rank)
+    part = Shape(x.array.dtype, x.array.dims[:dim] + x.array.dims[dim + 1 :])
+    new, carry = parameter(0, part), parameter(1, part)
+    results = [build(draft.rng.choice(("add", "subtract", "xor", "maximum")), carry, new) for _ in range(2)]
+    attrs = {"num_carries": 1, "is_reverse": draft.chance(3)}
+    body = Computation("step", (new, carry), build("tuple", *results))
+    return draft.elements(draft.emit("scan", x, draft.like(part), dimensions=[dim], to_apply=body, **attrs))
+
+
 def select_and_scatter(draft):
     x = draft.pick(poolable)
     dtype, dims = x.array.dtype, x.array.dims
@@ -157,4 +169,4 @@ def rows(draft):
     return x
 
 
-WEIGHTS = {reduce: 7, argmax: 2, reduce_window: 3, select_and_scatter: 2, softmax: 3, layer_norm: 2, rows: 3}
+WEIGHTS = {reduce: 7, argmax: 2, reduce_window: 3, scan: 1, select_and_scatter: 2, softmax: 3, layer_norm: 2, rows: 3}
