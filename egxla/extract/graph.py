@@ -10,8 +10,7 @@ from egxla.hlo.fusion import UPDATES
 from egxla.hlo.module import Instruction
 from egxla.hlo.ops import OPS
 from egxla.hlo.shape import Shape, TupleShape
-from egxla.rewrite.egraph import EGraph, ENode, Fusibility, Head
-from egxla.rewrite.schema import Numbering
+from egxla.rewrite.egraph import EGraph, ENode, Fusibility, Head, Numbering
 
 Form = tuple[Head, Head | None, tuple[Fusibility, ...]]
 

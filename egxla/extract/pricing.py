@@ -13,8 +13,7 @@ from egxla.hlo.attributes import Attributes
 from egxla.hlo.builder import build
 from egxla.hlo.module import Computation, Instruction, post_order
 from egxla.hlo.shape import AnyShape, Shape, TupleShape
-from egxla.rewrite.egraph import Head
-from egxla.rewrite.schema import Numbering
+from egxla.rewrite.egraph import Head, Numbering
 from egxla.target import Backend, CostModel, Device, Plan
 
 MOST_MEMBERS = 96

@@ -7,11 +7,10 @@ interned too: the class's shape, with its bounds or its constant value if known.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from egxla.hlo.tensor import Tensor
-from egxla.rewrite.egraph import Head
+from egxla.rewrite.egraph import Head, Numbering
 
 _BOUNDED, KNOWN = 2**32, 2**33
 
@@ -23,8 +22,6 @@ PRELUDE = """
 (relation Running (i64))
 """
 
-Value = TypeVar("Value", bound=Hashable)
-
 
 class Constructor(NamedTuple):
     op: str
@@ -35,20 +32,6 @@ class Constructor(NamedTuple):
 
     def declaration(self) -> str:
         return f"(constructor {self} (i64{' T' * self.arity}) T)"
-
-
-class Numbering(Generic[Value]):
-    """Numbers values in the order in which they are first seen."""
-
-    def __init__(self) -> None:
-        self.values: list[Value] = []
-        self._numbers: dict[Value, int] = {}
-
-    def __call__(self, value: Value) -> int:
-        number = self._numbers.setdefault(value, len(self.values))
-        if number == len(self.values):
-            self.values.append(value)
-        return number
 
 
 class Interned:

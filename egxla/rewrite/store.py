@@ -11,8 +11,8 @@ from egxla.hlo.module import Instruction
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.bounds import bounds_of
 from egxla.rewrite.database import Database
-from egxla.rewrite.egraph import Activity, Derivation, EGraph, ENode, Fusibility, Head
-from egxla.rewrite.schema import PRELUDE, Constructor, Interned, Numbering
+from egxla.rewrite.egraph import Activity, Derivation, EGraph, ENode, Fusibility, Head, Numbering
+from egxla.rewrite.schema import PRELUDE, Constructor, Interned
 
 
 class Store:
