@@ -1,0 +1,173 @@
+"""How often XLA's simplifier alone ends cheaper than our rules, on the yardstick and a corpus rich in redundancy.
+
+Both results are fused by our fusion rules and priced by our cost model for one fixed device, XLA's with no algebra or
+layout rule. XLA wins where its result is over 1% cheaper, unless hostile inputs show that result to be wrong.
+"""
+
+from __future__ import annotations
+
+import argparse
+import enum
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import egxla
+from egxla.compiler import optimize_recorded
+from egxla.hlo.builder import build
+from egxla.hlo.module import Computation, Module
+from egxla.passes.inlining import inline_calls
+from egxla.passes.sharing import share_computations
+
+from . import corpus
+from .soundness import refutation
+from .workers import Failure, isolated_map, positive, seed_range
+
+MARGIN = 0.01
+LIMIT = 0.02
+TIMEOUT = 600
+
+
+class Outcome(enum.Enum):
+    XLA = "XLA cheaper"
+    UNSOUND = "XLA cheaper, but unsound"
+    OURS = "ours cheaper"
+    TIE = "tie"
+    UNCHANGED = "XLA changed nothing"
+    XLA_FAILED = "XLA failed"
+    UNREADABLE = "XLA's result unreadable"
+    WE_FAILED = "egxla failed"
+
+
+NOT_COMPARED = (Outcome.XLA_FAILED, Outcome.UNREADABLE, Outcome.WE_FAILED)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One program, which gains its texts and then its outcome. Without `steps` it is the yardstick's `name`."""
+
+    name: str
+    steps: tuple[corpus.Step, ...] = ()
+    original: str = ""
+    simplified: str = ""
+    outcome: Outcome | None = None
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} [{'; '.join(step.motif for step in self.steps) or 'yardstick'}]: {self.detail}"
+
+
+def hold(contests: Iterable[Contest], jobs: int) -> list[Contest]:
+    """Decide each contest. XLA and egxla get processes of their own, so that a crash is laid at the right door."""
+    simplified, decided = [], []
+    for contest, result in isolated_map(simplify, contests, jobs, TIMEOUT):
+        if isinstance(result, Failure):
+            decided.append(replace(contest, outcome=Outcome.XLA_FAILED, detail=result.reason))
+        else:
+            simplified.append(result)
+    for contest, result in isolated_map(decide, simplified, jobs, TIMEOUT):
+        if isinstance(result, Failure):
+            result = replace(contest, outcome=Outcome.WE_FAILED, detail=result.reason)
+        decided.append(result)
+    return sorted(decided, key=lambda contest: (len(contest.name), contest.name))
+
+
+def simplify(contest: Contest) -> Contest:
+    from . import xla  # Here, so that the processes that price need not load JAX.
+
+    original = str(corpus.assemble(contest.steps) if contest.steps else inline_calls(lower(contest.name)))
+    return replace(contest, original=original, simplified=xla.simplify(original))
+
+
+def lower(name: str) -> Module:
+    import jax
+
+    from .programs import KERNELS, MODELS, Draw
+
+    function, arguments = (MODELS | KERNELS)[name](Draw(0))
+    return egxla.parse(jax.jit(function, keep_unused=True).lower(*arguments).as_text("hlo"))
+
+
+def decide(contest: Contest) -> Contest:
+    original = egxla.parse(contest.original)
+    try:
+        simplified = egxla.parse(contest.simplified)
+    except egxla.Error as error:
+        return replace(contest, outcome=Outcome.UNREADABLE, detail=str(error))
+    if are_alike(original, simplified):  # Extraction never ends dearer than its input, so XLA cannot have won.
+        return replace(contest, outcome=Outcome.UNCHANGED)
+    ours, theirs = price(original), price(simplified, disable=["algebra/*", "layout/*"])
+    detail = f"ours {ours * 1e6:.2f} us, XLA's {theirs * 1e6:.2f} us"
+    if theirs >= ours * (1 - MARGIN):
+        return replace(contest, outcome=Outcome.OURS if ours < theirs * (1 - MARGIN) else Outcome.TIE, detail=detail)
+    # A deep model amplifies rounding on hostile inputs, so that no difference there would prove anything.
+    if contest.steps and (difference := refutation(original, simplified)):
+        return replace(contest, outcome=Outcome.UNSOUND, detail=f"{detail}; {difference}")
+    return replace(contest, outcome=Outcome.XLA, detail=detail)
+
+
+def price(module: Module, disable: Sequence[str] = ()) -> float:
+    return optimize_recorded(module, "cpu", device="avx512", threads=2, disable=disable).seconds
+
+
+def are_alike(first: Module, second: Module) -> bool:
+    """Whether two modules differ only in names: then sharing makes one callee of their entries."""
+    calls = [build("call", *first.entry.parameters, to_apply=module.entry) for module in (first, second)]
+    both = share_computations(Module("both", Computation("both", first.entry.parameters, build("tuple", *calls))))
+    return len({call.attrs.to_apply for call in both.entry.results}) == 1
+
+
+def shrink(losses: Sequence[Contest], jobs: int) -> list[Contest]:
+    """Each loss, or in its place the first of its steps that loses alone."""
+    parts = [Contest(loss.name, (step,)) for loss in losses if len(loss.steps) > 1 for step in loss.steps]
+    smaller = {part.name: part for part in hold(parts, jobs)[::-1] if part.outcome is Outcome.XLA}
+    return [smaller.get(loss.name, loss) for loss in losses]
+
+
+def show(loss: Contest) -> None:
+    print(f"==== {loss}")
+    if loss.steps:
+        print(loss.original, "---- XLA's result", egxla.parse(loss.simplified), sep="\n")
+
+
+def report(contests: Sequence[Contest]) -> bool:
+    """Print the rates, and say whether they pass."""
+    for outcome in (Outcome.UNSOUND, *NOT_COMPARED, Outcome.XLA):
+        for contest in contests:
+            if contest.outcome is outcome:
+                print(f"{outcome.value}: {contest}".splitlines()[0][:240])
+    counts = Counter(contest.outcome for contest in contests)
+    print()
+    for outcome in Outcome:
+        print(f"{outcome.value:26}{counts[outcome]:6}{counts[outcome] / len(contests):8.1%}")
+    compared = len(contests) - sum(counts[outcome] for outcome in NOT_COMPARED)
+    rate = counts[Outcome.XLA] / compared if compared else 1.0
+    print(f"\nXLA wins {rate:.2%} of the {compared} programs compared; the limit is {LIMIT:.0%}.")
+    return rate < LIMIT and not counts[Outcome.WE_FAILED]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m bench.simplifier", description=__doc__)
+    parser.add_argument("seeds", nargs="?", type=seed_range, default="2000", help="COUNT or START:STOP (default 2000)")
+    parser.add_argument("--jobs", type=positive, default=os.cpu_count())
+    parser.add_argument("--no-yardstick", action="store_true", help="leave out the models and kernels")
+    parser.add_argument("--topic", choices=corpus.TOPICS, help="draw every step of every program from this topic")
+    parser.add_argument("--show", action="store_true", help="print each program that XLA wins, shrunk, and its result")
+    options = parser.parse_args()
+
+    contests = [Contest(f"seed {seed}", corpus.draw(seed, options.topic)) for seed in options.seeds]
+    if not options.no_yardstick:
+        from .programs import KERNELS, MODELS
+
+        contests += map(Contest, MODELS | KERNELS)
+    contests = hold(contests, options.jobs)
+    if options.show:
+        for loss in shrink([contest for contest in contests if contest.outcome is Outcome.XLA], options.jobs):
+            show(loss)
+    return 0 if report(contests) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
