@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -48,3 +49,21 @@ def corresponding(dims: Sequence[int], x: Tensor, y: Tensor) -> Dims:
     """The dimensions of `y` that stand for the long ones among `dims` of `x`, where the two differ only in 1s."""
     twin = dict(zip(long_dims(x), long_dims(y), strict=True))
     return tuple(twin[dim] for dim in dims if dim in twin)
+
+
+def reshaped(dims: Sequence[int], x: Tensor, y: Tensor) -> Dims | None:
+    """The long dimensions that `dims` of `x` become in its reshape `y`. None if they mix with the others.
+
+    A dimension spans the row-major strides from its own up to its size times that.
+    """
+
+    def span(tensor: Tensor, dim: int) -> range:
+        return range(math.prod(tensor.dims[dim + 1 :]), math.prod(tensor.dims[dim:]))
+
+    def overlap(a: range, b: range) -> bool:
+        return max(a.start, b.start) < min(a.stop, b.stop)
+
+    def image(dims: Sequence[int]) -> Dims:
+        return tuple(new for new in range(y.rank) if any(overlap(span(y, new), span(x, old)) for old in dims))
+
+    return image(dims) if x.size and set(image(dims)).isdisjoint(image(others(x, dims))) else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import ml_dtypes
+import numpy as np
 
 from egxla.hlo.module import Computation
 from egxla.hlo.shape import DType
@@ -48,14 +49,52 @@ def highest(dtype: DType) -> float:
     return type_bounds(dtype).high
 
 
+def all_ones(dtype: DType) -> float:
+    """The value with every bit set, and so the identity of `and`."""
+    return -1 if lowest(dtype) else highest(dtype)
+
+
+def width(x: Tensor) -> int:
+    """The number of bits in an element."""
+    return 8 * x.dtype.bytes
+
+
+def fits(x: Tensor, dtype: DType) -> bool:
+    """Whether converting to `dtype` is known to keep the value of every element."""
+    if x.literal is not None and x.splat is not None:
+        with np.errstate(all="ignore"):
+            converted = x.literal.array.astype(dtype.numpy).item()
+        return bool(converted == x.splat) and math.copysign(1, converted) == math.copysign(1, x.splat)
+    if x.dtype.is_float:
+        return dtype is x.dtype or (dtype.is_float and dtype.bytes > x.dtype.bytes)
+    if dtype.is_float:
+        digits: int = ml_dtypes.finfo(dtype.numpy).nmant + 1  # type: ignore[no-untyped-call]
+        return max(-x.low, x.high) <= 1 << digits
+    return lowest(dtype) <= x.low and x.high <= highest(dtype)
+
+
 def is_normal(value: float, dtype: DType) -> bool:
     """Whether a float type holds `value` at full precision: it is not zero, subnormal, too large or NaN."""
     info = ml_dtypes.finfo(dtype.numpy)  # type: ignore[no-untyped-call]
     return float(info.smallest_normal) <= abs(value) <= float(info.max)
 
 
+def has_reciprocal(x: Tensor) -> bool:
+    """Whether `x` is a float constant whose elements, and their reciprocals, are all normal."""
+    if x.literal is None or not x.dtype.is_float or not x.size:
+        return False
+    magnitudes = np.abs(x.literal.array.astype(np.float64))
+    extremes = float(magnitudes.min()), float(magnitudes.max())
+    return all(is_normal(value, x.dtype) and is_normal(1 / value, x.dtype) for value in extremes)
+
+
 def is_power_of_two(value: float) -> bool:
     return abs(math.frexp(value)[0]) == 0.5 and value == float(value)
+
+
+def log2(value: int) -> int:
+    """The exponent of a whole power of two."""
+    return value.bit_length() - 1
 
 
 def reducer_op(reducer: Computation) -> str | None:
@@ -70,7 +109,6 @@ def reducer_op(reducer: Computation) -> str | None:
 def is_identity_of(reducer: Computation, init: Tensor) -> bool:
     """Whether combining with `init` changes nothing, but perhaps the sign of a zero."""
     dtype = init.dtype
-    ones = -1 if lowest(dtype) else highest(dtype)
-    identities: dict[str, float] = {"add": 0, "or": 0, "xor": 0, "multiply": 1, "and": ones}
+    identities: dict[str, float] = {"add": 0, "or": 0, "xor": 0, "multiply": 1, "and": all_ones(dtype)}
     identities |= {"maximum": lowest(dtype), "minimum": highest(dtype)}
     return init.splat is not None and init.splat == identities.get(reducer_op(reducer) or "")

@@ -29,6 +29,7 @@ _MONOTONE: dict[str, Callable[..., float]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "negate": operator.neg,
+    "sign": lambda x: (x > 0) - (x < 0),
     "maximum": max,
     "minimum": min,
     "clamp": lambda low, x, high: min(max(x, low), high),
@@ -37,7 +38,7 @@ _MONOTONE: dict[str, Callable[..., float]] = {
 """Integer ops that take their extremes where their operands do."""
 
 _ALWAYS_NON_NEGATIVE = frozenset({"abs", "exponential", "logistic"})
-_KEEP_NON_NEGATIVE = frozenset({"add", "multiply", "divide", "minimum", "sqrt", "rsqrt", "tanh", "convert", "clamp"})
+_KEEP_NON_NEGATIVE = frozenset({"add", "multiply", "divide", "minimum", "sqrt", "rsqrt", "tanh", "convert"})
 
 
 def bounds_of(head: Head, operands: Sequence[Tensor], same_operands: bool) -> Bounds | None:
@@ -63,6 +64,9 @@ def _is_non_negative(head: Head, operands: Sequence[Tensor], same_operands: bool
         return True
     if head.op == "maximum":
         return any(x.low >= 0 for x in operands)
+    if head.op == "clamp":
+        low, x, high = operands
+        return max(low.low, x.low) >= 0 and high.low >= 0
     return head.op in _KEEP_NON_NEGATIVE and all(x.low >= 0 for x in operands)
 
 
@@ -74,11 +78,28 @@ def _integer_bounds(head: Head, shape: Shape, operands: Sequence[Tensor]) -> Bou
             return Bounds(0, shape.dims[head.attrs.iota_dimension] - 1)
         case "and", _ if any(x.low >= 0 for x in operands):
             return Bounds(0, min(x.high for x in operands if x.low >= 0))
+        case "or" | "xor", (x, y) if x.low >= 0 and y.low >= 0:
+            return Bounds(0, (1 << int(max(x.high, y.high)).bit_length()) - 1)
+        case "abs", (x,):
+            return Bounds(max(0, x.low, -x.high), max(-x.low, x.high))
+        case "popcnt" | "count-leading-zeros", _:
+            return Bounds(0, 8 * shape.dtype.bytes)
         case "remainder", (x, divisor) if divisor.low > 0:
-            return Bounds(0 if x.low >= 0 else 1 - divisor.high, divisor.high - 1)
-        case "divide", (x, divisor) if divisor.low > 0 and x.low >= 0:
-            return Bounds(x.low // divisor.high, x.high // divisor.low)
+            return Bounds(max(min(x.low, 0), 1 - divisor.high), min(max(x.high, 0), divisor.high - 1))
+        case "divide", (_, divisor) if divisor.low > 0:
+            return _at_corners(lambda x, y: x // y if x >= 0 else -(-x // y), operands)
+        case "shift-right-logical", (x, amount) if x.low < 0 < amount.low:
+            return Bounds(0, ((1 << 8 * shape.dtype.bytes) - 1) >> int(amount.low))
+        case "shift-right-logical", (x, amount) if x.low >= 0 and amount.low >= 0:
+            return _at_corners(operator.rshift, operands)
+        case "shift-right-arithmetic", (_, amount) if amount.low >= 0 and shape.dtype.kind is Kind.SIGNED:
+            return _at_corners(operator.rshift, operands)
         case op, _ if op in _MONOTONE and not any(x.dtype.is_float for x in operands):
-            corners = [_MONOTONE[op](*corner) for corner in itertools.product(*((x.low, x.high) for x in operands))]
-            return Bounds(min(corners), max(corners))
+            return _at_corners(_MONOTONE[op], operands)
     return None
+
+
+def _at_corners(function: Callable[..., float], operands: Sequence[Tensor]) -> Bounds:
+    """The range of a function that is monotone in each operand."""
+    corners = [function(*corner) for corner in itertools.product(*((x.low, x.high) for x in operands))]
+    return Bounds(min(corners), max(corners))

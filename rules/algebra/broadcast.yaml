@@ -1,4 +1,4 @@
-# Broadcasts merge with their neighbours, and move after the arithmetic so that it is done on fewer elements.
+# Broadcasts merge with their neighbours.
 
 - rule: broadcast-to-same-size
   match: broadcast(x, dimensions=d)
@@ -14,18 +14,9 @@
   when: x.dims == squeezed(y)
   to: broadcast(x, dimensions=compose(d, long_dims(y)))
 
-- rule: reshape-of-broadcast              # the reshape only adds and drops 1s
+- rule: reshape-of-broadcast              # the reshape does not mix x's dimensions with the new ones
   match: reshape(y := broadcast(x, dimensions=d))
-  when: squeezed(y) == squeezed(root) and x.dims == squeezed(x)
-  to: broadcast(x, dimensions=corresponding(d, y, root))
-
-- rule: unary-before-broadcast
-  for: {op: [unary, convert]}
-  match: op(broadcast(x, dimensions=d))
-  to: broadcast(op(x), dimensions=d)
-
-- rule: binary-before-broadcast
-  for: {op: [binary, compare]}
-  match: op(broadcast(x, dimensions=d), broadcast(y, dimensions=d), **attrs)
-  when: x.dims == y.dims
-  to: broadcast(op(x, y, **attrs), dimensions=d)
+  let:
+    e: reshaped(d, y, root)
+  when: is_increasing(d) and e is not None
+  to: broadcast(reshape(x, shape=compose(root.dims, e)), dimensions=e)

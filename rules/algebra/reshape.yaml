@@ -8,3 +8,10 @@
 - rule: reshape-of-reshape
   match: reshape(reshape(x))
   to: reshape(x)
+
+- rule: reshapes-cancel-around-operand
+  for: {op: [add, multiply, maximum, minimum]}
+  match: reshape(op(reshape(x), y))
+  when: x.dims == root.dims
+  to: op(x, reshape(y))
+  grows: 1

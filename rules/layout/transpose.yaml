@@ -1,5 +1,5 @@
 # In the e-graph every tensor is row-major, so another layout is a transpose. These rules move transposes through
-# other ops until they cancel or something absorbs them.
+# other ops until they cancel or something absorbs them. algebra/movement.yaml sinks them through elementwise ops.
 
 - rule: transpose-of-transpose
   match: transpose(transpose(x, dimensions=p), dimensions=q)
@@ -8,22 +8,26 @@
 - rule: transpose-that-moves-nothing      # only dimensions of size 1 change places
   match: transpose(x, dimensions=p)
   when: is_increasing([dim for dim in p if x.dims[dim] != 1])
-  to: x if x.dims == root.dims else reshape(x)
+  to: reshape(x)
 
 - rule: transpose-of-broadcast
   match: transpose(broadcast(x, dimensions=d), dimensions=p)
-  when: is_increasing(compose(inverse(p), d))
-  to: broadcast(x, dimensions=compose(inverse(p), d))
+  let:
+    e: compose(inverse(p), d)
+  to: broadcast(transpose(x, dimensions=inverse(e)), dimensions=sorted(e))
 
-- rule: transpose-after-unary
-  for: {op: [unary, convert]}
-  match: op(transpose(x, dimensions=p))
-  to: transpose(op(x), dimensions=p)
+- rule: transpose-of-reshape              # the reshape only adds and drops 1s
+  match: transpose(y := reshape(x), dimensions=p)
+  when: squeezed(x) == squeezed(y)
+  to: reshape(transpose(x, dimensions=others(x, long_dims(x)) + corresponding(p, y, x)))
+  grows: 1
 
-- rule: transpose-after-binary
-  for: {op: [binary, compare]}
-  match: op(transpose(x, dimensions=p), transpose(y, dimensions=p), **attrs)
-  to: transpose(op(x, y, **attrs), dimensions=p)
+- rule: transposes-cancel-around-operand
+  for: {op: [add, multiply, maximum, minimum]}
+  match: transpose(op(transpose(x, dimensions=p), y), dimensions=q)
+  when: q == inverse(p)
+  to: op(x, transpose(y, dimensions=q))
+  grows: 1
 
 - rule: reduce-of-transpose
   match: reduce(y := transpose(x, dimensions=p), init, dimensions=d, to_apply=f)
