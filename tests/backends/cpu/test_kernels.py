@@ -1,0 +1,121 @@
+"""The plans that the CPU offers for a kernel give the reference's answer, at each vector width, on ragged sizes."""
+
+import random
+import re
+from dataclasses import replace
+
+import pytest
+from snippets import PLAIN, attention, dense, layer_norm, module, softmax
+
+from egxla.backends.cpu import CpuBackend
+from egxla.backends.cpu.emit import emit_kernel
+from egxla.backends.cpu.ir import Unit
+from egxla.backends.cpu.jit import Target, assembly, host
+from egxla.backends.kernel.lower import lower
+from egxla.check import compare, random_arguments
+from egxla.hlo.builder import build, parameter
+from egxla.hlo.module import Computation, Module
+from egxla.plugins import find_device
+from egxla.reference import evaluate, flatten
+from egxla.runtime.emit import emit_program
+
+AVX2 = Target("x86_64-unknown-linux-gnu", "haswell", "+avx2,+fma")
+AVX512 = Target("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx2,+fma,+avx512f")
+NEON = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
+RUNNABLE = [host(), AVX2] if host().has("avx512f") else [host()]
+
+
+def product(lhs, rhs, result, numbers):
+    return f"a = f32{lhs} parameter(0)\n b = f32{rhs} parameter(1)\n y = f32{result} dot(a, b), {numbers}"
+
+
+def convolution(x, w, y, rest):
+    return f"x = f32{x} parameter(0)\n w = f32{w} parameter(1)\n y = f32{y} convolution(x, w), {rest}"
+
+
+def total(dims, over, kept):
+    return f"x = f32{dims} parameter(0)\n z = f32[] constant(3)\n y = f32{kept} reduce(x, z), {over}, to_apply=add_f32"
+
+
+KERNELS = {
+    "softmax": "x = f32[37,203] parameter(0)" + softmax((37, 203)),
+    "column softmax": "x = f32[67,203] parameter(0)" + softmax((67, 203), over=0),
+    "layer norm": layer_norm(131, 77),
+    "attention": attention(tokens=83, heads=3, width=20),
+    "dense": dense(203, 45, 131),
+    "dense in f64": dense(23, 45, 37, "f64"),
+    "dense in bf16": dense(23, 45, 37, "bf16"),
+    "deep product": product([70, 2901], [2901, 67], [70, 67], PLAIN),
+    "skinny product": product([5, 301], [301, 517], [5, 517], PLAIN),
+    "vector times matrix": product([301], [301, 517], [517], "lhs_contracting_dims={0}, rhs_contracting_dims={0}"),
+    "both transposed": product([45, 53], [71, 45], [53, 71], "lhs_contracting_dims={0}, rhs_contracting_dims={1}"),
+    "strided convolution": convolution(
+        [2, 15, 13, 5],
+        [3, 3, 5, 19],
+        [2, 8, 7, 19],
+        "window={size=3x3 stride=2x2 pad=1_1x1_1}, dim_labels=b01f_01io->b01f",
+    ),
+    "convolution, features first": convolution(
+        [2, 5, 9, 21], [19, 5, 3, 3], [2, 19, 9, 21], "window={size=3x3 pad=1_1x1_1}, dim_labels=bf01_oi01->bf01"
+    ),
+    "gradient of a kernel": convolution(
+        [33, 14, 14, 9], [33, 14, 14, 21], [3, 3, 9, 21], "window={size=14x14 pad=1_1x1_1}, dim_labels=f01b_i01o->01bf"
+    ),
+    "depthwise convolution": convolution(
+        [2, 9, 21], [3, 1, 21], [2, 7, 21], "window={size=3}, dim_labels=b0f_0io->b0f, feature_group_count=21"
+    ),
+    "transpose": "x = f32[3,75,141] parameter(0)\n y = f32[141,3,75] transpose(x), dimensions={2,0,1}",
+    "reverse": "x = f32[9,1003] parameter(0)\n y = f32[9,1003] reverse(x), dimensions={0,1}",
+    "interior pad": """
+        x = f32[7,45] parameter(0)
+        z = f32[] constant(5)
+        y = f32[8,131] pad(x, z), padding=2_-1x-3_1_2""",
+    "column sums": total([203, 517], "dimensions={0}", [517]),
+    "sums of three": total([1003, 3], "dimensions={1}", [1003]),
+    "sum of all": total([37, 203], "dimensions={0,1}", []),
+    "argmax": """
+        x = f32[19,203] parameter(0)
+        i = s32[19,203] iota(), iota_dimension=1
+        low = f32[] constant(-inf)
+        z = s32[] constant(0)
+        both = (f32[19], s32[19]) reduce(x, i, low, z), dimensions={1}, to_apply=argmax
+        y = s32[19] get-tuple-element(both), index=1""",
+    "scatter": """
+        x = f32[9,70] parameter(0)
+        i = s32[203] parameter(1)
+        u = f32[203,70] parameter(2)
+        y = f32[9,70] scatter(x, i, u), update_window_dims={1}, inserted_window_dims={0},
+            scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add_f32""",
+}
+
+
+def plans_of(fused, backend):
+    return backend.plans(backend.describe(fused), find_device(backend.default_device))
+
+
+@pytest.mark.parametrize("target", RUNNABLE, ids=lambda target: f"{target.vector_bytes} bytes")
+@pytest.mark.parametrize("name", KERNELS)
+def test_plans_equal_the_reference(name, target):
+    source, backend = module(KERNELS[name]), CpuBackend(threads=3, target=target)
+    plans = plans_of(source.entry, backend)
+    plans = random.Random(name).sample(plans, min(len(plans), 5))
+    plans += [replace(plan, depth=13) for plan in plans[:2] if plan.swapped]
+    inputs = tuple(parameter(number, p.shape) for number, p in enumerate(source.entry.parameters))
+    runs = [build("fusion", *inputs, kind="kLoop", calls=source.entry, backend_config=plan.to_json()) for plan in plans]
+    launch = backend.load(emit_program(Module("runs", Computation("runs", inputs, build("tuple", *runs)))))
+    arguments = random_arguments(source)
+    (expected,) = flatten(evaluate(source, arguments))
+    for plan, result in zip(plans, launch(arguments), strict=True):
+        assert compare(result, expected)[0].ok, plan
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [(AVX2, r"vfmadd231ps\s+%ymm"), (AVX512, r"vfmadd231ps\s+%zmm"), (NEON, r"fmla\s+v\d+\.4s")],
+)
+def test_a_product_runs_on_whole_vectors_and_calls_no_library(target, instruction):
+    fused, unit = module(dense(96, 64, 128)).entry, Unit()
+    emit_kernel(unit, "kernel", lower(fused), plans_of(fused, CpuBackend(1, target))[0], target)
+    code = assembly(str(unit), target)
+    assert len(re.findall(instruction, code)) >= 12
+    assert all(callee.startswith("multiply") for callee in re.findall(r"\b(?:callq|bl)\s+(\S+)", code))

@@ -1,0 +1,117 @@
+"""The public interface, on a whole transformer block."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from snippets import dense, module
+
+import egxla
+from egxla.check import compare, random_arguments
+
+BLOCK = egxla.load(Path(__file__).parents[1] / "bench" / "transformer_block.hlo")
+SMALL = module(dense(5, 7, 3))
+
+
+@pytest.fixture(scope="module")
+def block():
+    arguments = random_arguments(BLOCK)
+    return egxla.compile(BLOCK), arguments, egxla.compile(BLOCK, backend="interpreter")(*arguments)
+
+
+def test_a_transformer_block_equals_the_reference_to_the_same_bits_on_each_call(block):
+    executable, arguments, expected = block
+    first = executable(*arguments)
+    assert all(output.ok for output in compare(first, expected))
+    assert all(executable(*arguments).tobytes() == first.tobytes() for _ in range(5))
+
+
+@pytest.mark.parametrize("glob", ["fusion/*", "algebra/*"])
+def test_disabling_rules_costs_time_and_keeps_the_answer(block, glob):
+    executable, arguments, expected = block
+    poorer = egxla.compile(BLOCK, disable=[glob])
+    assert poorer.stats.estimated_seconds > executable.stats.estimated_seconds
+    assert all(output.ok for output in compare(poorer(*arguments), expected))
+
+
+def test_the_same_options_give_the_same_module(block):
+    assert str(egxla.optimize(BLOCK)) == str(block[0].module)
+
+
+def test_optimized_text_can_be_read_and_compiled_again(block):
+    executable, arguments, expected = block
+    assert all(
+        output.ok for output in compare(egxla.compile(egxla.parse(str(executable.module)))(*arguments), expected)
+    )
+
+
+def test_xla_reads_the_optimized_text(block):
+    hlo = pytest.importorskip("jaxlib._hlo")
+    assert "fusion" in hlo.hlo_module_from_text(str(block[0].module)).to_string()
+
+
+def test_stats_name_the_passes_and_the_rules(block):
+    stats = block[0].stats
+    assert stats.passes[-1].name == "saturate-and-extract" and stats.passes[-1].changed
+    assert "reduce-within-rows" in stats.rules_used
+
+
+def test_a_chain_of_thousands_of_ops_needs_no_recursion():
+    steps = [f"v{n + 1} = s32[4] {('add', 'xor')[n % 2]}(v{n}, x)" for n in range(3000)]
+    x = np.arange(4, dtype=np.int32)
+    expected = -x
+    for _ in range(1500):
+        expected = (expected + x) ^ x
+    chain = module("x = s32[4] parameter(0)\n v0 = s32[4] negate(x)\n" + "\n".join(steps))
+    assert egxla.compile(chain, effort=1)(x).tolist() == expected.tolist()
+
+
+def test_dump_to_gets_each_pass_and_the_kernels(tmp_path):
+    egxla.compile(SMALL, dump_to=tmp_path / "dump")
+    assert "fusion(" in max((tmp_path / "dump").glob("*.hlo")).read_text()
+    assert "fmuladd" in (tmp_path / "dump" / "kernels.ll").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"backend": "cpus"}, "unknown backend 'cpus' .did you mean 'cpu'"),
+        ({"numerics": "sloppy"}, "numerics must be one of 'strict', 'default', 'fast', not 'sloppy'"),
+        ({"effort": 4}, "effort must be one of 0, 1, 2, 3, not 4"),
+        ({"threads": 0}, "threads must be a positive integer"),
+        ({"device": "h100"}, "'h100' is a gpu, but the backend is 'cpu'"),
+        ({"device": "missing.yaml"}, "missing.yaml: cannot read this device file"),
+        ({"disable": ["fusoin/*"]}, "'fusoin/.' matches no rule"),
+        ({"rules": ["missing.yaml"]}, "missing.yaml: cannot read this rule file"),
+        ({"cost_model": 3}, "not an object with a method seconds"),
+        ({"efort": 1}, "unknown option 'efort' .did you mean 'effort'"),
+    ],
+)
+def test_a_wrong_option_is_named(options, message):
+    with pytest.raises(egxla.OptionError, match=message):
+        egxla.compile(SMALL, **options)
+
+
+def test_a_cost_model_that_gives_nan_is_named_with_its_kernel():
+    class Broken:
+        def seconds(self, kernel, plan, device):
+            return float("nan")
+
+    with pytest.raises(egxla.OptionError, match=r"Broken failed on a kernel that gives f32\[5,3\].*nan seconds"):
+        egxla.compile(SMALL, cost_model=Broken())
+
+
+def test_an_op_that_the_back_end_lacks_is_named_with_its_line():
+    text = """odd {
+      a = f32[] parameter(0)
+      b = f32[] parameter(1)
+      pair = f32[2] broadcast(b), dimensions={}
+      ROOT d = f32[] dot(pair, pair), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+    }
+    ENTRY main {
+      x = f32[8] parameter(0)
+      zero = f32[] constant(0)
+      ROOT total = f32[] reduce(x, zero), dimensions={0}, to_apply=odd
+    }"""
+    with pytest.raises(egxla.UnsupportedError, match=r":10: instruction 'total': .* does not support this reduce"):
+        egxla.compile(egxla.parse(text))
