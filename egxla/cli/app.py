@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from egxla.cli.check import check
 from egxla.cli.opt import opt
 from egxla.cli.run import run
 from egxla.cli.terminal import Status, complain, write
@@ -18,7 +19,7 @@ from egxla.errors import Error
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in run, opt:
+for command in run, opt, check:
     app.command()(command)
 
 

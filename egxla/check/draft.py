@@ -1,0 +1,223 @@
+"""Grow instructions in the form of a rule's patterns.
+
+Shapes flow both ways. Each part of a pattern is handed the shape that its user wishes for, and the op's recipe works
+out attributes and operands that would give it. An operand may turn out otherwise, as when a variable comes a second
+time, so a recipe adapts to what it gets. Shape inference has the last word, and the search makes up for the misses.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from egxla.check.choices import Choices, Recorder
+from egxla.check.values import Style, cast, constants, draw_array
+from egxla.errors import ShapeError
+from egxla.hlo.builder import build, constant, parameter
+from egxla.hlo.module import Instruction
+from egxla.hlo.ops import OPS
+from egxla.hlo.shape import AnyShape, DType, Kind, Shape, leaves
+from egxla.hlo.tensor import Bounds, Tensor, type_bounds
+from egxla.rewrite.bounds import bounds_of
+from egxla.rewrite.egraph import Head
+from egxla.rewrite.expression import Bindings, Expression
+from egxla.rewrite.pattern import Match, Pattern, Rest, Splat, Variable
+
+Item = TypeVar("Item")
+
+Recipe = Callable[["Site", Any], AnyShape | None]
+"""Gives a site its operands and attributes, for a wished shape. Returns the result's shape, if the op declares it."""
+
+TYPES = (DType.f32, DType.s32, *(dtype for dtype in DType if dtype not in (DType.f32, DType.s32)))
+_TYPE_ODDS = (*range(len(TYPES)), 0, 0, 0, 1, TYPES.index(DType.f64))
+_MOST_ELEMENTS = 4096
+
+
+def draw_type(choices: Choices, at: int = 0) -> DType:
+    return TYPES[choices.integer("type", _TYPE_ODDS, at, high=len(TYPES) - 1)]
+
+
+def parts(patterns: Iterable[Pattern]) -> Iterator[Pattern]:
+    """The patterns and all within them, from the top down and from left to right."""
+    for pattern in patterns:
+        yield pattern
+        if isinstance(pattern, Match):
+            yield from parts(pattern.operands)
+
+
+class Draft:
+    """One attempt at instructions that match some patterns, with what an e-graph might know of each."""
+
+    def __init__(self, patterns: Sequence[Match], recipes: Mapping[str, Recipe], recorder: Recorder) -> None:
+        self._patterns, self._recipes, self.recorder = patterns, recipes, recorder
+        self._aliased = {x.alias: x for x in parts(patterns) if isinstance(x, Match | Splat) and x.alias}
+        self.roots: list[Instruction] = []
+        self.parameters: list[Instruction] = []
+        self.facts: dict[Instruction, Tensor] = {}
+        self.named: dict[str, Instruction] = {}
+        self.lengths: dict[str, int] = {}  # of each `*xs`
+        self.bindings = Bindings({}, {})  # so far, for the attributes and splats that a pattern computes
+
+    def grow(self) -> None:
+        for number, pattern in enumerate(self._patterns):
+            choices = Choices(self.recorder, f"root {number}")
+            is_like_first = self.roots and not choices.flag("unlike")
+            wish = Tensor(self.roots[0].shape).array if is_like_first else Shape(draw_type(choices), choices.dims())
+            self.roots.append(self.part(pattern, str(number), wish, loose=True))
+
+    def part(self, pattern: Pattern, place: str, wish: AnyShape, *, loose: bool) -> Instruction:
+        name = pattern.name if isinstance(pattern, Variable | Rest) else pattern.alias
+        if name in self.named:
+            return self.named[name]
+        if any(math.prod(filter(None, leaf.dims)) > _MOST_ELEMENTS for leaf in leaves(wish)):
+            raise ShapeError(f"{wish} is too large to test")
+        choices = Choices(self.recorder, place)
+        match self._aliased.get(name or "", pattern):
+            case Match() as inner:
+                made = self._application(Site(self, inner, choices, loose), wish)
+            case Splat(value=value):
+                made = self._splat(value, choices, Tensor(wish).array, name or "")
+            case _:
+                made = self._variable(choices, wish, name or "")
+        if name:
+            self.named[name], self.bindings[name] = made, self.facts[made]
+        return made
+
+    def demanded(self, wanted: str | Expression | None) -> Any:
+        """What a pattern asks of an attribute or a splat, or None if it asks nothing that can be told yet."""
+        try:
+            return wanted(self.bindings) if callable(wanted) else None
+        except KeyError:
+            return None
+
+    def _application(self, site: Site, wish: AnyShape) -> Instruction:
+        pattern = site.pattern
+        declared = self._recipes[pattern.op](site, wish if OPS[pattern.op].takes_tuples else Tensor(wish).array)
+        for name, _ in pattern.attributes:  # It may depend on an attribute of an operand, known only now.
+            if name in site.attrs:
+                site.attribute(name, site.attrs[name])
+        made = self._known(build(pattern.op, *site.finished(), shape=declared, **site.attrs))
+        listed = dict(pattern.attributes)
+        self.bindings.update((wanted, made.attrs[name]) for name, wanted in listed.items() if isinstance(wanted, str))
+        if pattern.other_attributes:
+            others = {name: value for name, value in made.attrs.items() if name not in listed}
+            self.bindings.setdefault(pattern.other_attributes, others)
+        return made
+
+    def _splat(self, wanted: str | Expression | None, choices: Choices, shape: Shape, name: str) -> Instruction:
+        value = self.demanded(wanted)
+        if value is None:
+            value = choices.number("value", constants(shape.dtype))
+        elif value == 0 and shape.dtype.is_float:  # A pattern's 0 matches both zeros.
+            value = choices.pick("zero", (0.0, -0.0))
+        element = cast([value], shape.dtype)[0]
+        if isinstance(wanted, str):
+            self.bindings[wanted] = element.item()
+        return self._known(constant(np.full(shape.dims, element), name))
+
+    def _variable(self, choices: Choices, shape: AnyShape, name: str) -> Instruction:
+        """A parameter, perhaps with bounds, or a splat or another constant."""
+        bounds = None
+        if isinstance(shape, Shape):
+            match choices.integer("knowledge", (0, 0, 0, 1, 2, 2, 3), high=3):
+                case 1:
+                    bounds = _bounds(choices, shape)
+                case 2:
+                    return self._splat(None, choices, shape, name)
+                case 3:
+                    return self._known(constant(draw_constant(choices, shape), name))
+        self.parameters.append(made := parameter(len(self.parameters), shape, name))
+        self.facts[made] = Tensor(shape, bounds=bounds)
+        return made
+
+    def _known(self, made: Instruction) -> Instruction:
+        head = Head.of(made)
+        bounds = bounds_of(head, [self.facts[x] for x in made.operands], len(set(made.operands)) == 1)
+        self.facts[made] = Tensor(made.shape, head.attrs.get("literal"), made.op, head.attrs, bounds)
+        return made
+
+
+def _bounds(choices: Choices, shape: Shape) -> Bounds | None:
+    if shape.dtype.kind is Kind.PRED or not shape.size:
+        return None
+    if shape.dtype.is_float:
+        return Bounds(0, math.inf)
+    least, most = map(int, type_bounds(shape.dtype))
+    low = choices.integer("lowest", (0, 0, 0, 1, 2, -1, -3, -128, least), low=least, high=most)
+    high = choices.integer("highest", (1, 0, 2, 3, 4, 7, -1, 127, 255, 256, most, most), low=low, high=most)
+    return Bounds(low, high)
+
+
+def draw_constant(choices: Choices, shape: Shape) -> np.typing.NDArray[Any]:
+    """A constant array: counting up, as indices often do, or drawn in some style."""
+    if style := choices.pick("style", (None, None, None, Style.SMALL, Style.SMALL, Style.MODERATE, Style.HOSTILE)):
+        return draw_array(np.random.default_rng(choices.integer("seed", range(1024))), shape, style)
+    first, step = choices.integer("first", (0, 0, 1, 2, -1), low=-8), choices.integer("step", (1, 1, 2, -1), low=-8)
+    along = choices.pick("counting", (None, *range(shape.rank)))
+    counts = np.arange(shape.size).reshape(shape.dims) if along is None else np.indices(shape.dims)[along]
+    return np.asarray(first + step * counts).astype(shape.dtype.numpy)
+
+
+class Site:
+    """One op of a pattern, while its recipe fills it in. If it is `loose`, its user will take any shape."""
+
+    def __init__(self, draft: Draft, pattern: Match, choices: Choices, loose: bool) -> None:
+        self._draft, self.pattern, self.choices, self.loose = draft, pattern, choices, loose
+        self._patterns = list(pattern.operands)
+        self._operands: dict[int, Instruction] = {}
+        self.attrs: dict[str, Any] = {}
+        if (arity := OPS[pattern.op].arity) is not None:
+            self.arity(arity)
+
+    def arity(self, wished: int) -> int:
+        """The number of operands: `wished`, if the pattern leaves that open."""
+        self._patterns = []
+        for operand in self.pattern.operands:
+            if isinstance(operand, Rest):
+                length = self._draft.lengths.setdefault(operand.name, max(wished - len(self.pattern.operands) + 1, 0))
+                self._patterns += [Variable(f"{operand.name}.{n}") for n in range(length)]
+            else:
+                self._patterns.append(operand)
+        return len(self._patterns)
+
+    def known(self, n: int) -> Shape | None:
+        """The shape of an operand that exists already."""
+        pattern = self._patterns[n]
+        made = self._draft.named.get(pattern.name) if isinstance(pattern, Variable) else None
+        return made and Tensor(made.shape).array
+
+    def stiffest_first(self, positions: Iterable[int]) -> list[int]:
+        """The order in which to make operands, so that those which can take any shape come last."""
+        return sorted(positions, key=lambda n: (not self.known(n), not isinstance(self._patterns[n], Match)))
+
+    def any_operand(self, n: int, wish: AnyShape, *, firm: bool = False) -> Instruction:
+        """Make an operand. Unless it is `firm`, a recipe adapts to the shape of the first that it makes."""
+        loose = self.loose and not self._operands and not firm
+        self._operands[n] = self._draft.part(self._patterns[n], f"{self.choices.place}.{n}", wish, loose=loose)
+        return self._operands[n]
+
+    def operand(self, n: int, dtype: DType, dims: Iterable[int] = (), *, firm: bool = False) -> Shape:
+        shape = self.any_operand(n, Shape(dtype, tuple(dims)), firm=firm).shape
+        if not isinstance(shape, Shape):
+            raise ShapeError(f"{self.pattern.op} takes arrays")
+        return shape
+
+    def demanded(self, name: str) -> Any:
+        """The value that the pattern asks of an attribute, or None."""
+        listed = dict(self.pattern.attributes)
+        if name not in listed:
+            return self._draft.bindings.get(self.pattern.other_attributes or "", {}).get(name)
+        value = self._draft.demanded(listed[name])
+        return None if value is None else OPS[self.pattern.op].attribute(name).syntax.normalize(value)
+
+    def attribute(self, name: str, drawn: Item) -> Item:
+        """Set an attribute to what the pattern asks, or else to `drawn`."""
+        demanded = self.demanded(name)
+        self.attrs[name] = value = drawn if demanded is None else demanded
+        return value
+
+    def finished(self) -> list[Instruction]:
+        return [self._operands[n] for n in range(len(self._patterns))]

@@ -1,0 +1,85 @@
+"""What went wrong with a rule, and the smallest example that shows it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from egxla.check.choices import Key, Recorder, Tape
+from egxla.check.example import Example, draft
+from egxla.check.search import Broken, applies
+from egxla.check.values import cast
+from egxla.hlo.shape import Array
+from egxla.reference import Value
+from egxla.reference.conversion import dtype_of
+
+_MOST_STEPS = 600
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An example on which a rule raised `error`, or else gave a wrong result for `arguments`."""
+
+    example: Example
+    arguments: Sequence[Value] = ()
+    error: str | None = None
+
+
+def shrink(failure: Failure, test: Callable[[Example], Failure | None]) -> Failure:
+    """Make one decision after another plainer, for as long as `test` still fails in the same way."""
+    rule, steps, improved = failure.example.rule, 0, True
+    while improved and steps < _MOST_STEPS:
+        improved = False
+        for key in list(failure.example.draft.recorder.tape):
+            for tape in _plainer(failure.example.draft.recorder, key):
+                steps += 1
+                example = Example.of(rule, draft(rule, Recorder(tape)))
+                try:
+                    smaller = test(example) if example and applies(example) else None
+                except Broken as broken:
+                    smaller = Failure(broken.example, error=str(broken.error))
+                if smaller and bool(smaller.error) == bool(failure.error) and _weight(smaller) < _weight(failure):
+                    failure, improved = smaller, True
+                    break
+    return failure
+
+
+def _plainer(recorder: Recorder, key: Key) -> Iterator[Tape]:
+    tape = recorder.tape
+    if key not in tape or repr(tape[key]) == repr(plain := recorder.plain[key]):
+        return
+    twins = [other for other in tape if other[1:] == key[1:]]
+    for value in dict.fromkeys((plain, plain + 1, tape[key] - 1 if tape[key] > plain else tape[key] + 1)):
+        yield {**tape, key: value}
+        if len(twins) > 1:
+            yield {**tape, **dict.fromkeys(twins, value)}
+    if key.kind == "rank":  # Dropping the first dimension, where a lower rank alone drops the last.
+        later = {other._replace(position=other.position - 1): tape[other] for other in tape if other.position}
+        yield {**tape, **later, key: tape[key] - 1}
+
+
+def _weight(failure: Failure) -> float:
+    recorder = failure.example.draft.recorder
+    distances = (abs(value - recorder.plain[key]) for key, value in recorder.tape.items())
+    return sum(1 + (math.log1p(distance) if distance < math.inf else 5) for distance in distances if distance)
+
+
+def simplify_arguments(failure: Failure, fails: Callable[[Sequence[Value]], bool]) -> Failure:
+    """Turn into 0 or 1 as many elements as can be, so that those that matter stand out."""
+    arguments, steps = list(failure.arguments), 0
+    for n, bounds in enumerate(failure.example.bounds[: len(arguments)]):
+        if isinstance(array := arguments[n], tuple):
+            continue
+        fills = cast([x for x in (0, 1) if bounds is None or bounds.low <= x <= bounds.high], dtype_of(array))
+        for where in (slice(None), *range(array.size)):
+            for fill in fills if steps < _MOST_STEPS else ():
+                steps += 1
+                simpler: Array = np.array(arguments[n])
+                simpler.reshape(-1)[where] = fill
+                if fails([*arguments[:n], simpler, *arguments[n + 1 :]]):
+                    arguments[n] = simpler
+                    break
+    return replace(failure, arguments=arguments)

@@ -1,0 +1,34 @@
+"""The scalar computations that reductions and scatters are tested with."""
+
+from __future__ import annotations
+
+import functools
+
+from egxla.hlo.builder import build, parameter
+from egxla.hlo.module import Computation
+from egxla.hlo.shape import DType, Kind, Shape
+
+
+def reducer_names(dtype: DType) -> tuple[str, ...]:
+    """Only what is associative and commutative, since the order of a reduction is free."""
+    bitwise = () if dtype.is_float else ("and", "or", "xor")
+    compound = ("largest-magnitude",) if dtype.kind in (Kind.FLOAT, Kind.SIGNED) else ()
+    return ("add", "maximum", "minimum", "multiply", *bitwise, *compound)
+
+
+@functools.cache  # Attributes compare computations by identity.
+def reducer(name: str, *dtypes: DType) -> Computation:
+    """Combines pairs of scalars of each of these types by an op, or as one of the names below says."""
+    parameters = [parameter(n, Shape(dtype)) for n, dtype in enumerate(dtypes * 2)]
+    results = []
+    for a, b in zip(parameters, parameters[len(dtypes) :], strict=False):
+        match name:
+            case "replace":
+                results.append(b)
+            case "largest-magnitude":
+                results.append(build("maximum", build("abs", a), build("abs", b)))
+            case "GE" | "LE":
+                results.append(build("compare", a, b, direction=name))
+            case _:
+                results.append(build(name, a, b))
+    return Computation(name.lower(), tuple(parameters), results[0] if len(results) == 1 else build("tuple", *results))

@@ -1,0 +1,176 @@
+"""What each tag lets the two sides of a rule differ by.
+
+| No tag                    | not a bit, any NaN counting as any other |
+| `signed-zero`             | the sign of a zero |
+| `rounding`, `reassociate` | `ULPS` epsilons of the left side on absolute values, if nothing leaves its type's range |
+| `real`, `precision`       | on benign inputs and in f64, no more than the rounding of the rule's own constants |
+
+Whatever the tags, the order within one sum is free, and so is the sign of a zero that a dot or convolution gives.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from egxla.check.evaluation import PRODUCTS, Values, in_f64, is_sum, magnitudes, run, widened, with_exact_sums
+from egxla.check.values import Style, float_info
+from egxla.hlo.module import Computation, Instruction
+from egxla.hlo.shape import Array, DType, leaves
+from egxla.reference import Value, flatten
+from egxla.reference.conversion import dtype_of
+
+ULPS = 8
+_REAL_TOLERANCE = 1e-9
+_BENIGN = 2.0**6  # A benign number is 0, or within this factor of 1.
+
+_ROUNDS = frozenset({"rounding", "reassociate"})
+_IDEALIZES = frozenset({"real", "precision"})
+
+
+class Verdict(enum.Enum):
+    AGREE = enum.auto()
+    DIFFER = enum.auto()
+    EXCUSED = enum.auto()  # they differ, on inputs of which the tags promise nothing
+
+
+def styles(tags: frozenset[str]) -> tuple[Style, ...]:
+    """The kinds of input of which these tags promise something."""
+    if tags & _IDEALIZES:
+        return Style.MODERATE, Style.POSITIVE, Style.SMALL
+    if tags & _ROUNDS:
+        return Style.MODERATE, Style.SMALL, Style.EXTREME, Style.POSITIVE
+    return Style.MODERATE, Style.HOSTILE, Style.SMALL, Style.SPECIAL, Style.ZEROS
+
+
+def same(want: Array, got: Array, *, any_zero: bool = False) -> Array:
+    """Where two arrays have the same bits, or both a NaN."""
+    if not dtype_of(want).is_float:
+        return np.asarray(want == got)
+    equal = (want == got) & (any_zero or np.signbit(want) == np.signbit(got))
+    return np.asarray(equal | (np.isnan(want) & np.isnan(got)))
+
+
+def judge(before: Computation, after: Computation, arguments: Sequence[Value], tags: frozenset[str]) -> Verdict:
+    """Whether `after` gives what `before` does, as far as `tags` demand."""
+    with np.errstate(all="ignore"):
+        trial = _Trial(before, after, arguments, tags)
+        if trial.agrees(trial.left, trial.right):
+            return Verdict.AGREE
+        if tags & _IDEALIZES:
+            return trial.over_the_reals()
+        return trial.within_rounding() if tags & _ROUNDS else trial.in_any_order()
+
+
+class _Trial:
+    def __init__(
+        self, before: Computation, after: Computation, arguments: Sequence[Value], tags: frozenset[str]
+    ) -> None:
+        self._before, self._after, self._arguments = before, after, arguments
+        self.left, self.right = run(before, arguments), run(after, arguments)
+        self._steps = [*{**self.left, **self.right}]
+        self._any_zero = bool(tags & {"signed-zero", *_ROUNDS}) or any(x.op in PRODUCTS for x in self._steps)
+
+    def _pairs(self, left: Values, right: Values) -> Iterator[tuple[Array, Array]]:
+        return zip(flatten(left[self._before.root]), flatten(right[self._after.root]), strict=True)
+
+    def agrees(self, left: Values, right: Values) -> bool:
+        return all(same(want, got, any_zero=self._any_zero).all() for want, got in self._pairs(left, right))
+
+    def _inputs(self) -> Array:
+        """The floats in the arguments and in the left side's constants."""
+        return _floats(value for x, value in self.left.items() if x.op in ("parameter", "constant"))
+
+    def _is_benign(self) -> bool:
+        sizes = np.abs(self._inputs())
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        return bool(((sizes >= 1 / _BENIGN) & (sizes <= _BENIGN)).all())
+
+    def in_any_order(self) -> Verdict:
+        """For an exact rule whose sides differ: can the order within its sums be why?"""
+        sums = [x for x in self._steps if is_sum(x)]
+        if not sums:
+            return Verdict.DIFFER
+        if not self._is_benign():
+            return Verdict.EXCUSED
+        left, right = (run(side, self._arguments, with_exact_sums) for side in (self._before, self._after))
+        if self.agrees(left, right):
+            return Verdict.AGREE
+        if any(leaf.dtype is DType.f64 for x in sums for leaf in leaves(x.shape)):  # There is nothing wider to use.
+            return self._within(left, right, ULPS * _epsilon(self._steps), everywhere=True)
+        return Verdict.DIFFER
+
+    def within_rounding(self) -> Verdict:
+        if not np.isfinite(_floats(self._arguments)).all() or any(map(_leaves_range, (self.left, self.right))):
+            return Verdict.EXCUSED
+        arithmetic = [x for x in self.left if x.op not in ("convert", "parameter", "constant")]
+        return self._within(self.left, self.right, ULPS * _epsilon([*arithmetic, *self._before.results]))
+
+    def over_the_reals(self) -> Verdict:
+        if not np.isfinite(_floats(self._arguments)).all() or not self._is_benign():
+            return Verdict.EXCUSED
+        arguments = list(map(widened, self._arguments))
+        left, right = (run(side, arguments, in_f64) for side in (self._before, self._after))
+        if (self._inputs() <= 0).any() and not np.isfinite(_floats([right[self._after.root]])).all():
+            return Verdict.EXCUSED  # log(x * y) is log(x) + log(y) wherever both are defined.
+        made = [x for x in right if x.op == "constant" and x not in left]
+        tolerance = max(_REAL_TOLERANCE, ULPS * _epsilon(made))
+        return self._within(left, right, tolerance, floor=tolerance)
+
+    def _within(self, left: Values, right: Values, scale: float, floor: float = 0, everywhere: bool = False) -> Verdict:
+        """Whether floats differ by at most `scale` times their magnitude, and all else not at all."""
+        verdict = Verdict.AGREE
+        for (want, got), size in zip(self._pairs(left, right), flatten(magnitudes(self._before, left)), strict=True):
+            close = same(want, got, any_zero=self._any_zero or not everywhere)
+            if dtype_of(want).is_float:
+                distance = np.abs(want.astype(np.float64) - got.astype(np.float64))
+                close = close | ((distance > 0) & (distance <= scale * size + floor))
+                if not everywhere and not (close | np.isfinite(want)).all():
+                    verdict, close = Verdict.EXCUSED, close | ~np.isfinite(want)
+            if not close.all():
+                return Verdict.DIFFER
+        return verdict
+
+
+def _floats(values: Iterable[Value]) -> Array:
+    arrays = [x.astype(np.float64).ravel() for value in values for x in flatten(value) if dtype_of(x).is_float]
+    return np.concatenate([np.zeros(0), *arrays])
+
+
+def _epsilon(instructions: Iterable[Instruction]) -> float:
+    """Of the coarsest float type among them."""
+    dtypes = {leaf.dtype for x in instructions for leaf in leaves(x.shape) if leaf.dtype.is_float}
+    return max((float(float_info(dtype).eps) for dtype in dtypes), default=0.0)
+
+
+_SHRINKING = frozenset({"multiply", "divide", "power", "exponential", "logistic", "convert", *PRODUCTS})
+
+
+def _leaves_range(values: Values) -> bool:
+    """Whether some op overflowed or underflowed, and so lost more than a rounding."""
+    for instruction, value in values.items():
+        if not instruction.operands or isinstance(value, tuple) or not dtype_of(value).is_float:
+            continue
+        operands, size = [values[x] for x in instruction.operands], np.abs(value.astype(np.float64))
+        if not np.isfinite(size).all() and np.isfinite(_floats(operands)).all() and _overflows(instruction, size):
+            return True
+        if instruction.op in _SHRINKING or is_sum(instruction):
+            tiny = size < float(float_info(dtype_of(value)).smallest_normal)
+            if (tiny & (size > 0)).any() or (tiny.any() and _may_vanish(instruction, operands, tiny)):
+                return True
+    return False
+
+
+def _overflows(instruction: Instruction, size: Array) -> bool:
+    """A NaN from finite operands is an argument out of a function's domain, unless a sum made it of two overflows."""
+    return is_sum(instruction) or bool(np.isinf(size).any())
+
+
+def _may_vanish(instruction: Instruction, operands: Sequence[Value], zero: Array) -> bool:
+    """Whether a zero in the result may stand for something too small for the type."""
+    if not is_sum(instruction):
+        return bool((zero & np.all([np.asarray(x) != 0 for x in operands], axis=0)).any())
+    sizes = np.abs(_floats(operands))
+    return bool(((sizes > 0) & (sizes < 1 / _BENIGN)).any())
