@@ -1,4 +1,4 @@
-"""Helpers that make the computations that a reduce applies."""
+"""Helpers for the computations that reductions apply."""
 
 from __future__ import annotations
 
@@ -7,14 +7,27 @@ import functools
 from egxla.hlo.builder import build, parameter
 from egxla.hlo.module import Computation
 from egxla.hlo.shape import DType, Shape
+from egxla.hlo.tensor import Tensor
 
-
-def reducer(op: str, dtype: DType) -> Computation:
-    """The computation that applies a binary op to two scalars."""
-    return _reducer(op, dtype)
+from .facts import is_identity_of, reducer_op
 
 
 @functools.cache  # Computations compare by identity, so equal ones must be one object.
-def _reducer(op: str, dtype: DType) -> Computation:
+def reducer(op: str, dtype: DType) -> Computation:
+    """The computation that applies a binary op to two scalars. "replace" keeps just the second."""
     x, y = (parameter(number, Shape(dtype), name) for number, name in enumerate("xy"))
-    return Computation(f"{op}_{dtype.name}", (x, y), build(op, x, y))
+    return Computation(f"{op}_{dtype.name}", (x, y), y if op == "replace" else build(op, x, y))
+
+
+def is_sum(f: Computation, init: Tensor) -> bool:
+    return reducer_op(f) == "add" and is_identity_of(f, init)
+
+
+def is_idempotent(f: Computation) -> bool:
+    """Whether an element counts the same however often it occurs."""
+    return reducer_op(f) in ("maximum", "minimum", "and", "or")
+
+
+def ignores_order(f: Computation) -> bool:
+    """Whether a reducer is associative and commutative, but for rounding."""
+    return is_idempotent(f) or reducer_op(f) in ("add", "multiply", "xor")

@@ -40,3 +40,13 @@
   when: d[0] == n.kernel_output and root.feature_group_count == root.batch_group_count == 1
   to: concatenate(*[convolution(x, w, dim_labels=n, **attrs) for w in ws], dimensions=[n.output_feature])
   grows: 1
+
+- rule: slice-before-convolution          # some images and some features need only those images and those filters
+  match: slice(y := convolution(x, w, dim_labels=n, **attrs), slice=r)
+  when:
+    - y.feature_group_count == y.batch_group_count == 1
+    - not any(dim in n.output_spatial for dim in narrowed(y, root))
+  to: >
+    convolution(slice(x, slice=along(x, n.input_batch, *r[n.output_batch])),
+                slice(w, slice=along(w, n.kernel_output, *r[n.output_feature])), dim_labels=n, **attrs)
+  grows: true

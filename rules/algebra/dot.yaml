@@ -115,7 +115,7 @@
   match: slice(y := dot(a, b, **attrs), slice=r)
   let:
     e: einsum_of(y, a)
-  to: dot(slice(a, slice=ranges_at(a, e.lhs, r)), slice(b, slice=ranges_at(b, e.rhs, r)), **attrs)
+  to: dot(slice(a, slice=ranges_by_index(a, e.lhs, r)), slice(b, slice=ranges_by_index(b, e.rhs, r)), **attrs)
   grows: true
 
 - rule: dot-of-broadcast-lhs              # equal rows give equal rows
@@ -137,6 +137,32 @@
   to: >
     broadcast(transpose(dot(a, b, operand_precision=p, **new.attrs), dimensions=new.order),
               dimensions=sorted(new.result))
+
+- rule: lhs-constant-along-sum            # ones(m, k) B repeats the sums of B's columns
+  match: dot(y := broadcast(a, dimensions=d), b, operand_precision=p)
+  let:
+    old: einsum_of(root, y)
+    lone: without(old.summed, compose(old.lhs, d))
+    sums: reduce(b, splat(0), dimensions=sorted(positions(lone, old.rhs)), to_apply=reducer("add", b.dtype))
+    new: einsum(compose(old.lhs, d), without(old.rhs, lone), old.result)
+  when: lone and a.dtype == root.dtype and sums_in_own_type(root)
+  to: >
+    broadcast(transpose(dot(a, sums, operand_precision=p, **new.attrs), dimensions=new.order),
+              dimensions=sorted(new.result))
+  inexact: [reassociate]
+
+- rule: rhs-constant-along-sum
+  match: dot(a, broadcast(b, dimensions=d), operand_precision=p)
+  let:
+    old: einsum_of(root, a)
+    lone: without(old.summed, compose(old.rhs, d))
+    sums: reduce(a, splat(0), dimensions=sorted(positions(lone, old.lhs)), to_apply=reducer("add", a.dtype))
+    new: einsum(without(old.lhs, lone), compose(old.rhs, d), old.result)
+  when: lone and a.dtype == root.dtype and sums_in_own_type(root)
+  to: >
+    broadcast(transpose(dot(sums, b, operand_precision=p, **new.attrs), dimensions=new.order),
+              dimensions=sorted(new.result))
+  inexact: [reassociate]
 
 - rule: outer-product-as-multiply         # each sum has one term
   match: dot(a, b, lhs_contracting_dims=i, rhs_contracting_dims=j)
@@ -186,7 +212,7 @@
   let:
     e: einsum(i, j, others(y, d))
   when:
-    - reducer_op(f) == "add" and is_identity_of(f, init)
+    - is_sum(f, init)
     - all(dim in i and dim in j for dim in d) and not others(y, i, j)
   to: transpose(dot(a, b, operand_precision=("highest", "highest"), **e.attrs), dimensions=e.order)
   inexact: [reassociate]

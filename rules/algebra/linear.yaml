@@ -115,6 +115,13 @@
   inexact: [reassociate]
   grows: 1
 
+- rule: scale-into-filters                # as when a batch norm follows a convolution
+  match: multiply(convolution(x, w, dim_labels=n, **attrs), broadcast(s, dimensions=d))
+  when: x.dtype == root.dtype and d == (n.output_feature,)
+  to: convolution(x, multiply(w, broadcast(s, dimensions=[n.kernel_output], shape=w.shape)), dim_labels=n, **attrs)
+  inexact: [reassociate]
+  grows: 1
+
 - rule: sum-before-dot                    # 1' (A B) = (1' A) B, and a sum over a batch dimension is a contraction
   match: reduce(y := dot(a, b, operand_precision=p), init, dimensions=d, to_apply=f)
   let:
@@ -125,7 +132,7 @@
     rows: reduce(a, init, dimensions=sorted(positions(only_a, old.lhs)), to_apply=f)
     columns: reduce(b, init, dimensions=sorted(positions(only_b, old.rhs)), to_apply=f)
   when:
-    - reducer_op(f) == "add" and is_identity_of(f, init)
+    - is_sum(f, init)
     - a.dtype == root.dtype
   to: dot(rows if only_a else a, columns if only_b else b, operand_precision=p, **new.attrs)
   inexact: [reassociate]
