@@ -8,6 +8,10 @@
   match: divide(x, splat(-1))
   to: negate(x)
 
+- rule: remainder-twice
+  match: remainder(inner := remainder(x, y), y)
+  to: inner
+
 # Floats.
 
 - rule: divide-by-power-of-two            # the reciprocal is exact
@@ -26,6 +30,12 @@
   when: has_reciprocal(c)
   to: multiply(x, broadcast(divide(splat(1), c), dimensions=d))
   inexact: [rounding]
+
+- rule: divide-by-broadcast               # the reciprocal may overflow
+  match: divide(x, broadcast(y, dimensions=d))
+  when: is_float(x)
+  to: multiply(x, broadcast(divide(splat(1), y), dimensions=d))
+  inexact: [real]
 
 - rule: divide-by-square-root
   match: divide(x, sqrt(y))
@@ -93,7 +103,7 @@
     bias: and(shift_right_arithmetic(x, splat(width(x) - 1)), splat(c - 1))
   to: subtract(and(add(x, bias), splat(c - 1)), bias)
 
-- rule: remainder-of-smaller              # as of an iota, or of an earlier remainder
+- rule: remainder-of-smaller              # such as an iota
   match: remainder(x, y)
   when: -y.low < x.low and x.high < y.low
   to: x
