@@ -11,7 +11,7 @@ import enum
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import egxla
@@ -21,7 +21,7 @@ from egxla.hlo.module import Computation, Module
 from egxla.passes.inlining import inline_calls
 from egxla.passes.sharing import share_computations
 
-from . import corpus
+from . import corpus, xla
 from .soundness import refutation
 from .workers import Failure, isolated_map, positive, seed_range
 
@@ -46,11 +46,11 @@ NOT_COMPARED = (Outcome.XLA_FAILED, Outcome.UNREADABLE, Outcome.WE_FAILED)
 
 @dataclass(frozen=True)
 class Contest:
-    """One program, which gains its texts and then its outcome. Without `steps` it is the yardstick's `name`."""
+    """One program, which gains XLA's result and then its outcome. The yardstick's programs have no `steps`."""
 
     name: str
+    original: str
     steps: tuple[corpus.Step, ...] = ()
-    original: str = ""
     simplified: str = ""
     outcome: Outcome | None = None
     detail: str = ""
@@ -59,35 +59,35 @@ class Contest:
         return f"{self.name} [{'; '.join(step.motif for step in self.steps) or 'yardstick'}]: {self.detail}"
 
 
-def hold(contests: Iterable[Contest], jobs: int) -> list[Contest]:
+def from_steps(name: str, steps: tuple[corpus.Step, ...]) -> Contest:
+    return Contest(name, str(corpus.assemble(steps)), steps)
+
+
+def yardstick() -> Iterator[Contest]:
+    import jax  # Here, so that the processes that price need not load it.
+
+    from .programs import KERNELS, MODELS, Draw
+
+    jax.config.update("jax_platforms", "cpu")
+    for name, builder in (MODELS | KERNELS).items():
+        function, arguments = builder(Draw(0))
+        text = jax.jit(function, keep_unused=True).lower(*arguments).as_text("hlo")
+        yield Contest(name, str(inline_calls(egxla.parse(text))))
+
+
+def hold(contests: Sequence[Contest], jobs: int) -> list[Contest]:
     """Decide each contest. XLA and egxla get processes of their own, so that a crash is laid at the right door."""
     simplified, decided = [], []
-    for contest, result in isolated_map(simplify, contests, jobs, TIMEOUT):
-        if isinstance(result, Failure):
-            decided.append(replace(contest, outcome=Outcome.XLA_FAILED, detail=result.reason))
+    for contest, text in zip(contests, xla.simplify([contest.original for contest in contests], jobs), strict=True):
+        if isinstance(text, Failure):
+            decided.append(replace(contest, outcome=Outcome.XLA_FAILED, detail=text.reason))
         else:
-            simplified.append(result)
+            simplified.append(replace(contest, simplified=text))
     for contest, result in isolated_map(decide, simplified, jobs, TIMEOUT):
         if isinstance(result, Failure):
             result = replace(contest, outcome=Outcome.WE_FAILED, detail=result.reason)
         decided.append(result)
     return sorted(decided, key=lambda contest: (len(contest.name), contest.name))
-
-
-def simplify(contest: Contest) -> Contest:
-    from . import xla  # Here, so that the processes that price need not load JAX.
-
-    original = str(corpus.assemble(contest.steps) if contest.steps else inline_calls(lower(contest.name)))
-    return replace(contest, original=original, simplified=xla.simplify(original))
-
-
-def lower(name: str) -> Module:
-    import jax
-
-    from .programs import KERNELS, MODELS, Draw
-
-    function, arguments = (MODELS | KERNELS)[name](Draw(0))
-    return egxla.parse(jax.jit(function, keep_unused=True).lower(*arguments).as_text("hlo"))
 
 
 def decide(contest: Contest) -> Contest:
@@ -120,9 +120,9 @@ def are_alike(first: Module, second: Module) -> bool:
 
 
 def shrink(losses: Sequence[Contest], jobs: int) -> list[Contest]:
-    """Each loss, or in its place the first of its steps that loses alone."""
-    parts = [Contest(loss.name, (step,)) for loss in losses if len(loss.steps) > 1 for step in loss.steps]
-    smaller = {part.name: part for part in hold(parts, jobs)[::-1] if part.outcome is Outcome.XLA}
+    """Each loss, or in its place one of its steps that loses alone."""
+    parts = [from_steps(loss.name, (step,)) for loss in losses if len(loss.steps) > 1 for step in loss.steps]
+    smaller = {part.name: part for part in hold(parts, jobs) if part.outcome is Outcome.XLA}
     return [smaller.get(loss.name, loss) for loss in losses]
 
 
@@ -157,11 +157,9 @@ def main() -> int:
     parser.add_argument("--show", action="store_true", help="print each program that XLA wins, shrunk, and its result")
     options = parser.parse_args()
 
-    contests = [Contest(f"seed {seed}", corpus.draw(seed, options.topic)) for seed in options.seeds]
+    contests = [from_steps(f"seed {seed}", corpus.draw(seed, options.topic)) for seed in options.seeds]
     if not options.no_yardstick:
-        from .programs import KERNELS, MODELS
-
-        contests += map(Contest, MODELS | KERNELS)
+        contests += yardstick()
     contests = hold(contests, options.jobs)
     if options.show:
         for loss in shrink([contest for contest in contests if contest.outcome is Outcome.XLA], options.jobs):

@@ -66,6 +66,8 @@ def _decides_by(rounding: list[Instruction], module: Module) -> bool:
 def _hostile(rng: np.random.Generator, shape: Shape, specials: tuple[float, ...]) -> Array:
     """Ordinary values, with special ones in a quarter of the places."""
     dtype = shape.dtype.numpy
+    ordinary: Array
+    special: Array
     if shape.dtype.is_float:
         ordinary, special = rng.standard_normal(shape.dims), rng.choice(specials, shape.dims)
     elif shape.dtype.is_integer:
