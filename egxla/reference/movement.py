@@ -33,7 +33,7 @@ def pad(x: Array, value: Array, padding: Sequence[Padding]) -> Array:
     dims, kept, landed = [], [], []
     for size, (low, high, interior) in zip(x.shape, padding, strict=True):
         step = interior + 1
-        dims.append(low + size + max(size - 1, 0) * interior + high)
+        dims.append(max(low + size + max(size - 1, 0) * interior + high, 0))  # A window may cut off more than all.
         # Element i lands at low + i * step. Negative edges cut off those that land outside.
         first = max(0, -(low // step))
         count = max(0, min(size, -((low - dims[-1]) // step)) - first)
