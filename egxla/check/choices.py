@@ -7,10 +7,9 @@ never give those, so each example first settles, for each kind of decision, whet
 from __future__ import annotations
 
 import enum
-import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
@@ -34,17 +33,27 @@ class _Mood(enum.Enum):
     FREE = enum.auto()
 
 
-_MOODS = tuple(_Mood)
-_CLIMATES = ((1, 1, 1, 9), (4, 1, 2, 4), (9, 1, 1, 2), (2, 0, 9, 1))  # the weights of the moods
+_CLIMATES = tuple(
+    tuple(mood for mood, weight in zip(_Mood, weights, strict=True) for _ in range(weight))
+    for weights in ((1, 1, 1, 9), (4, 1, 2, 4), (9, 1, 1, 2), (2, 0, 9, 1))
+)
 _STRUCTURAL = frozenset({"rank", "size", "type", "seed", "value"})  # with these plain, little is left to test
 
 
-class Recorder:
-    """Replays a tape. What it lacks is drawn from `rng`, or without one is plain."""
+Chooser = Callable[[Sequence[Any]], Any]
+"""Takes one of some options: `Random.choice`, a draw from Hypothesis, or `plainest`."""
 
-    def __init__(self, tape: Tape, rng: random.Random | None = None) -> None:
-        self._given, self._rng = tape, rng
-        self._climate = rng.choice(_CLIMATES) if rng else ()
+
+def plainest(options: Sequence[Item]) -> Item:
+    return options[0]
+
+
+class Recorder:
+    """Replays a tape, and asks `choose` for what it lacks."""
+
+    def __init__(self, tape: Tape, choose: Chooser = plainest) -> None:
+        self._given, self._choose = tape, choose
+        self._climate = choose(_CLIMATES)
         self._moods: dict[str, _Mood] = {}
         self._latest: dict[str | tuple[str, int], float] = {}
         self.tape: dict[Key, float] = {}
@@ -53,14 +62,14 @@ class Recorder:
     def decide(self, key: Key, options: Sequence[float]) -> float:
         value = self.tape.get(key, self._given.get(key))
         if value is None:
-            value = self._draw(key, options, self._rng) if self._rng else options[0]
+            value = self._draw(key, options)
         self.tape[key] = self._latest[key.kind] = self._latest[key[1:]] = value
         self.plain[key] = options[0]
         return value
 
-    def _draw(self, key: Key, options: Sequence[float], rng: random.Random) -> float:
+    def _draw(self, key: Key, options: Sequence[float]) -> float:
         if key.kind not in self._moods:
-            (self._moods[key.kind],) = rng.choices(_MOODS, self._climate)
+            self._moods[key.kind] = self._choose(self._climate)
         match self._moods[key.kind]:
             case _Mood.PLAIN if key.kind not in _STRUCTURAL:
                 return options[0]
@@ -68,7 +77,8 @@ class Recorder:
                 return self._latest[key.kind]
             case _Mood.ECHO if key[1:] in self._latest:
                 return self._latest[key[1:]]
-        return rng.choice(options)
+        chosen: float = self._choose(options)
+        return chosen
 
 
 @dataclass(frozen=True)

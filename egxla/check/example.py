@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
-from egxla.check.choices import Recorder
+from egxla.check.choices import Recorder, Tape
 from egxla.check.draft import Draft
 from egxla.check.recipes import RECIPES
-from egxla.check.values import Style, draw_array
+from egxla.check.values import Style, draw_value
 from egxla.errors import ShapeError
 from egxla.hlo.builder import build, constant
 from egxla.hlo.module import Computation, Instruction, Module
-from egxla.hlo.shape import AnyShape, Shape
 from egxla.hlo.tensor import Bounds
 from egxla.reference import Value
 from egxla.rewrite.egraph import Head
@@ -34,11 +34,8 @@ _MISFITS = (ShapeError, LookupError, ValueError, StopIteration, RuntimeError)
 def draft(rule: Rewrite | Fuse, recorder: Recorder) -> Draft:
     """Try for instructions in the form of the rule's patterns. There are fewer roots than patterns if that failed."""
     made = Draft(rule.patterns, RECIPES, recorder)
-    try:
-        with np.errstate(all="ignore"):
-            made.grow()
-    except _MISFITS:
-        pass
+    with contextlib.suppress(*_MISFITS), np.errstate(all="ignore"):
+        made.grow()
     return made
 
 
@@ -74,8 +71,13 @@ class Example:
 
         for pattern, root in zip(rule.patterns, made.roots, strict=True):
             visit(pattern, root)
-        bindings = _query(rule, tuple(counts)).bind(key, interned, rule.lets)
+        with rule.blamed():
+            bindings = _query(rule, tuple(counts)).bind(key, interned, rule.lets)
         return None if bindings is None else Example(rule, made, bindings, list(matched))
+
+    @property
+    def tape(self) -> Tape:
+        return self.draft.recorder.tape
 
     @property
     def tags(self) -> frozenset[str]:
@@ -89,6 +91,7 @@ class Example:
 
     @cached_property
     def before(self) -> Module:
+        """What the patterns match. Several give a tuple."""
         return self._module("before", self.draft.roots)
 
     @cached_property
@@ -116,12 +119,9 @@ class Example:
         return self._module("after", [instruction(result) for result in results])
 
     def arguments(self, rng: np.random.Generator, style: Style) -> list[Value]:
-        def draw(shape: AnyShape, bounds: Bounds | None) -> Value:
-            if isinstance(shape, Shape):
-                return draw_array(rng, shape, style, bounds)
-            return tuple(draw(element, None) for element in shape.elements)
-
-        return [draw(x.shape, bounds) for x, bounds in zip(self.draft.parameters, self.bounds, strict=True)]
+        """Arguments for either side, within their bounds."""
+        parameters = zip(self.draft.parameters, self.bounds, strict=True)
+        return [draw_value(rng, parameter.shape, style, bounds) for parameter, bounds in parameters]
 
     def _module(self, name: str, results: Sequence[Instruction]) -> Module:
         root = results[0] if len(results) == 1 else build("tuple", *results)

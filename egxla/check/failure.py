@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egxla.check.choices import Key, Recorder, Tape
-from egxla.check.example import Example, draft
-from egxla.check.search import Broken, applies
+from egxla.check.example import Example
+from egxla.check.search import Broken, replay
 from egxla.check.values import cast
 from egxla.hlo.shape import Array
 from egxla.reference import Value
 from egxla.reference.conversion import dtype_of
+from egxla.rewrite.rule import Fuse, Rewrite
 
 _MOST_STEPS = 600
 
@@ -28,23 +29,29 @@ class Failure:
     error: str | None = None
 
 
-def shrink(failure: Failure, test: Callable[[Example], Failure | None]) -> Failure:
+def shrink(failure: Failure, test: Callable[[Example], Failure | None], steps: int = _MOST_STEPS) -> Failure:
     """Make one decision after another plainer, for as long as `test` still fails in the same way."""
-    rule, steps, improved = failure.example.rule, 0, True
-    while improved and steps < _MOST_STEPS:
-        improved = False
-        for key in list(failure.example.draft.recorder.tape):
+    start = None
+    while failure is not start:
+        start = failure
+        for key in start.example.tape:
             for tape in _plainer(failure.example.draft.recorder, key):
-                steps += 1
-                example = Example.of(rule, draft(rule, Recorder(tape)))
-                try:
-                    smaller = test(example) if example and applies(example) else None
-                except Broken as broken:
-                    smaller = Failure(broken.example, error=str(broken.error))
+                if (steps := steps - 1) < 0:
+                    return failure
+                smaller = attempt(failure.example.rule, tape, test)
                 if smaller and bool(smaller.error) == bool(failure.error) and _weight(smaller) < _weight(failure):
-                    failure, improved = smaller, True
+                    failure = smaller
                     break
     return failure
+
+
+def attempt(rule: Rewrite | Fuse, tape: Tape, test: Callable[[Example], Failure | None]) -> Failure | None:
+    """Test the example that a tape stands for, if there is one."""
+    try:
+        example = replay(rule, tape)
+    except Broken as broken:
+        return Failure(broken.example, error=str(broken.error))
+    return test(example) if example else None
 
 
 def _plainer(recorder: Recorder, key: Key) -> Iterator[Tape]:

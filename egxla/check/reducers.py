@@ -32,3 +32,11 @@ def reducer(name: str, *dtypes: DType) -> Computation:
             case _:
                 results.append(build(name, a, b))
     return Computation(name.lower(), tuple(parameters), results[0] if len(results) == 1 else build("tuple", *results))
+
+
+@functools.lru_cache(maxsize=1024)
+def running(op: str, shape: Shape) -> Computation:
+    """The step of a scan whose output is its carry."""
+    part, carry = parameter(0, shape), parameter(1, shape)
+    total = build(op, carry, part)
+    return Computation(f"running_{op}", (part, carry), build("tuple", total, total))

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from egxla.check.choices import Key, Recorder, Tape
 from egxla.check.example import Example, draft
@@ -18,6 +18,8 @@ from egxla.check.trail import Trail
 from egxla.errors import RuleError
 from egxla.hlo.shape import leaves
 from egxla.rewrite.rule import Fuse, Rewrite
+
+_GRACE, _REWARD = 10, 6  # attempts for each example that is wanted, and for each that is found
 
 
 class Broken(Exception):
@@ -27,12 +29,18 @@ class Broken(Exception):
         self.example, self.error = example, error
 
 
-def applies(example: Example) -> bool:
+def _applies(example: Example) -> bool:
     try:
         with example.rule.blamed():
             return example.rule.holds(example.bindings)
     except RuleError as error:
         raise Broken(example, error) from error
+
+
+def replay(rule: Rewrite | Fuse, tape: Tape) -> Example | None:
+    """The example that a tape stands for, if the rule applies to it."""
+    example = Example.of(rule, draft(rule, Recorder(tape)))
+    return example if example and _applies(example) else None
 
 
 class _Corpus:
@@ -55,43 +63,46 @@ class _Corpus:
 
 
 class Search:
-    """The search for one rule's examples. It has made `attempts`, of which `refused` got as far as the guards."""
+    """The search for one rule's examples, which sets out from the tapes in `openings`."""
 
-    def __init__(self, rule: Rewrite | Fuse, rng: random.Random) -> None:
-        self._rule, self._rng = rule, rng
+    def __init__(self, rule: Rewrite | Fuse, rng: random.Random, openings: Iterable[Tape] = ()) -> None:
+        self.rule, self._rng, self.openings = rule, rng, list(openings)
         self._misses, self._hollow, self._found = _Corpus(), _Corpus(), _Corpus()
         self._numbers: dict[float, None] = {}
         self._seen: set[Hashable] = set()
-        self.attempts = self.refused = 0
+        self.attempts = 0
+        self.refused = 0  # the attempts that fitted the pattern, but not the guards
 
     def examples(self, count: int, patience: int) -> Iterator[Example]:
-        """Up to `count` examples with elements in them, and the empty ones met on the way.
+        """Up to `count` examples with elements in them, and no more than that of the empty ones met on the way.
 
-        The first may take `patience` attempts. After that, each example earns a few more.
+        The first may take `patience` attempts. From there on the search has to earn its attempts by finding more.
         """
-        found, limit = 0, patience
-        while found < count and self.attempts < limit:
+        found, limit = Counter[bool](), self.attempts + patience
+        while found[False] < count and self.attempts < limit:
             if example := self._attempt():
-                if not _is_hollow(example) or not self._found.tapes:
-                    found += 1
-                    limit = min(limit, self.attempts + 12 * count) if found == 1 else limit + 6
-                yield example
+                found[is_hollow := _is_hollow(example)] += 1
+                if found[is_hollow] == 1:
+                    limit = self.attempts + _GRACE * count
+                limit += 0 if is_hollow else _REWARD
+                if found[is_hollow] <= count:
+                    yield example
 
     def _attempt(self) -> Example | None:
         self.attempts += 1
-        recorder = Recorder(self._next_tape(), self._rng)
-        made = draft(self._rule, recorder)
+        recorder = Recorder(self.openings.pop() if self.openings else self._next_tape(), self._rng.choice)
+        made = draft(self.rule, recorder)
         tape = recorder.tape
         if (decisions := frozenset((key, repr(value)) for key, value in tape.items())) in self._seen:
             return None
         self._seen.add(decisions)
-        example = Example.of(self._rule, made)
+        example = Example.of(self.rule, made)
         if example is None:
             self._misses.add(tape, [len(made.facts)])
             return None
         trail, is_hollow = Trail(), _is_hollow(example)
         with trail.watching():
-            holds = applies(example)
+            holds = _applies(example)
         self._numbers |= trail.numbers
         if not holds:
             self.refused += 1

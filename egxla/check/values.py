@@ -11,8 +11,9 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from egxla.hlo.shape import Array, DType, Shape
+from egxla.hlo.shape import AnyShape, Array, DType, Shape
 from egxla.hlo.tensor import Bounds, type_bounds
+from egxla.reference import Value
 
 
 class Style(enum.Enum):
@@ -93,6 +94,12 @@ def _pool(dtype: DType, style: Style) -> Array:
 def draw_array(rng: np.random.Generator, shape: Shape, style: Style, bounds: Bounds | None = None) -> Array:
     pool = _pool(shape.dtype, style) if bounds is None else _bounded_pool(shape.dtype, style, bounds)
     return pool[rng.integers(len(pool), size=shape.size)].reshape(shape.dims)
+
+
+def draw_value(rng: np.random.Generator, shape: AnyShape, style: Style, bounds: Bounds | None = None) -> Value:
+    if isinstance(shape, Shape):
+        return draw_array(rng, shape, style, bounds)
+    return tuple(draw_value(rng, element, style) for element in shape.elements)
 
 
 @functools.lru_cache(maxsize=4096)

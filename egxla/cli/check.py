@@ -1,57 +1,87 @@
-"""`egxla check`: test rules from their patterns alone."""
+"""`egxla check`: test rules from their patterns alone, or two modules for equivalence."""
 
 from __future__ import annotations
 
-from typing import Annotated
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import egxla
 from egxla.cli.terminal import Status, show
+from egxla.errors import OptionError
+
+if TYPE_CHECKING:
+    from egxla.check import Report
+
+_RULE_SUFFIXES = (".yaml", ".yml", ".egg")
 
 
 def check(
-    files: Annotated[list[str] | None, typer.Argument(metavar="FILE...")] = None,
-    rule: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only the rules so named.")] = None,
-    helpers: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Python functions for the rules.")] = None,
-    examples: Annotated[int, typer.Option(min=1, metavar="N", help="Examples for each rule.")] = 200,
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE...", help="Rule files or folders, or two modules. All built-in rules if left out."
+        ),
+    ] = None,
+    rule: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only the rules so named. Repeatable.")] = None,
+    helpers: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Python functions for the rules. Repeatable.")
+    ] = None,
+    examples: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many to try: 200 for each rule, or 20 for modules.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed of the examples.")] = 0,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="Check so many rules at a time.")] = 1,
+    exact: Annotated[bool, typer.Option("--exact", help="Hold two modules to the bit, on hostile inputs too.")] = False,
 ) -> None:
-    """Test rules from their patterns alone."""
-    import fnmatch
-    import time
-    from pathlib import Path
+    """Test rules from their patterns alone, or two modules for equivalence."""
+    from egxla.check import check_equivalence, check_rules, modules, rules
 
-    import numpy as np
+    files = files or []
+    programs = [file for file in files if Path(file).suffix not in _RULE_SUFFIXES and not Path(file).is_dir()]
+    with _hypothesis_elsewhere():
+        if not programs and not exact:
+            count = examples or rules.EXAMPLES
+            _show(check_rules(*files, rules=rule or (), helpers=helpers or (), examples=count, seed=seed, jobs=jobs))
+        elif len(programs) != 2 or len(files) != 2:
+            raise OptionError(
+                f"give rule files ({', '.join(_RULE_SUFFIXES)}) or exactly two modules; --exact is for modules"
+            )
+        elif rule or helpers:
+            raise OptionError("--rule and --helpers are for rule files, not modules")
+        else:
+            a, b = map(egxla.load, programs)
+            _show([check_equivalence(a, b, exact=exact, examples=examples or modules.EXAMPLES, seed=seed)])
 
-    from egxla import plugins, reference
-    from egxla.check.failure import shrink
-    from egxla.check.rewrites import test_example, test_rewrites
-    from egxla.rewrite.rule import Rewrite
 
-    paths = [Path(file).resolve() for file in files or ()]
-    ((_, home),) = plugins._folders("rules")
-    own = [path for path in paths if not path.is_relative_to(home)]
-    named: dict[str, list[Rewrite]] = {}
-    for found in plugins.find_rules(own, helpers or []):
-        wanted = not paths or any((home / found.file).is_relative_to(path) for path in paths)
-        wanted &= any(fnmatch.fnmatch(found.name, glob) for glob in rule or ["*"])
-        if wanted and isinstance(found, Rewrite) and found.line:
-            named.setdefault(found.name, []).append(found)
-    failed = False
-    for name, rules in named.items():
-        start = time.process_time()
-        tally = test_rewrites(rules, examples, seed)
-        word = "FAILED" if tally.failure else "ok" if tally.examples else "NEVER MATCHED"
-        failed |= word != "ok"
-        show(f"{word} {name}: {tally.examples} examples of {tally.attempts} tries, {time.process_time() - start:.2f} s")
-        if tally.failure:
-            failure = shrink(tally.failure, lambda example: test_example(example, np.random.default_rng(0), 4))
-            show(f"{failure.example.before}")
-            if failure.error:
-                show(failure.error)
-                continue
-            show(f"{failure.example.after}\ninputs {failure.arguments}\nbounds {failure.example.bounds}")
-            for side in failure.example.before, failure.example.after:
-                show(f"{side.name} gives {reference.evaluate(side, failure.arguments)}")
+@contextmanager
+def _hypothesis_elsewhere() -> Iterator[None]:
+    """Keep Hypothesis, here and in any workers, from leaving its cache in the user's folder."""
+    variable = "HYPOTHESIS_STORAGE_DIRECTORY"
+    with tempfile.TemporaryDirectory(prefix="egxla") as folder:
+        os.environ.setdefault(variable, folder)
+        try:
+            yield
+        finally:
+            if os.environ[variable] == folder:
+                del os.environ[variable]
+
+
+def _show(reports: Iterable[Report]) -> None:
+    passed, failed = 0, []
+    for report in reports:
+        label = f"{report.outcome.value} "
+        show(f"{report.name}: {report.summary}", "green" if report.ok else "bold red", label=label)
+        if report.details:
+            show(f"\n{report.details.rstrip()}\n")
+        passed += report.ok
+        failed += [] if report.ok else [report.name]
+    if passed + len(failed) > 1:
+        show(f"\n{passed} passed, {len(failed)} failed{': ' * bool(failed)}{', '.join(failed)}", "bold")
     if failed:
         raise typer.Exit(Status.FAILED_CHECK)

@@ -106,14 +106,8 @@ def _gather(site: Site, wish: Shape) -> None:
     rank = len(offset_dims) + count
     dropped, window = _dropped(site, _GATHER, rank, count), (wish.dims[dim] for dim in offset_dims)
     sizes = site.attribute("slice_sizes", tuple(1 if dim in dropped else next(window) for dim in range(rank)))
-    x = site.operand(
-        0,
-        wish.dtype,
-        (
-            size + _room(choices, dim) + (dim in dropped and not choices.flag("unit", dim, one_in=4))
-            for dim, size in enumerate(sizes)
-        ),
-    )
+    rows = [dim in dropped and not choices.flag("one row", dim, one_in=4) for dim in range(rank)]
+    x = site.operand(0, wish.dtype, (size + _room(choices, dim) + rows[dim] for dim, size in enumerate(sizes)))
     site.attribute("slice_sizes", tuple(map(min, sizes, x.dims)))
     batch = _indices(site, 1, (*_GATHER, "index_vector_dim"), x, dropped, omit(wish.dims, offset_dims))
     _promise(site, "indices_are_sorted", batch)

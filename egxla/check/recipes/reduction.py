@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from egxla.check.draft import Recipe, Site, draw_type
 from egxla.check.recipes.movement import Dims, like_operand, resized, with_sizes
-from egxla.check.reducers import reducer, reducer_names
+from egxla.check.reducers import reducer, reducer_names, running
 from egxla.hlo.attributes import DimLabels, WindowDim
-from egxla.hlo.inference.checks import pick
+from egxla.hlo.inference.checks import omit, pick
 from egxla.hlo.inference.reduction import reduce_window
 from egxla.hlo.shape import DType, Shape
 
@@ -34,6 +34,18 @@ def _reduce(site: Site, wish: Shape) -> None:
     dims = site.attribute("dimensions", dims if choices.flag("unsorted", one_in=4) else dims[::-1])
     kept = iter(resized(wish.dims, rank - len(dims), choices))
     _reduced(site, count, wish.dtype, [choices.size(dim) if dim in dims else next(kept) for dim in range(rank)])
+
+
+def _scan(site: Site, wish: Shape) -> None:
+    """A running total of one array."""
+    site.arity(2)
+    x = site.operand(0, wish.dtype, wish.dims)
+    dims = site.attribute("dimensions", (site.choices.pick("dimension", range(x.rank)),))
+    carry = site.operand(1, x.dtype, omit(x.dims, dims))
+    site.attribute("num_carries", 1)
+    for name in "is_reverse", "is_associative":
+        site.attribute(name, site.choices.flag(name))
+    site.attribute("to_apply", running(site.choices.pick("reducer", ("add", "maximum", "multiply")), carry))
 
 
 def _window(site: Site, counts: Dims, sizes: Dims | None = None) -> tuple[Sequence[WindowDim], Dims]:
@@ -143,6 +155,7 @@ RECIPES: dict[str, Recipe] = {
     "reduce": _reduce,
     "reduce-window": _reduce_window,
     "select-and-scatter": _select_and_scatter,
+    "scan": _scan,
     "dot": _dot,
     "convolution": _convolution,
 }

@@ -1,0 +1,77 @@
+"""Which rules a check is about, among all that are loaded."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from egxla.errors import OptionError, suggestion
+from egxla.plugins import File, find_rules
+from egxla.rewrite.folding import NAME as FOLD
+from egxla.rewrite.rule import Fuse, Rewrite, Rule, Share
+
+
+@dataclass(frozen=True)
+class Library:
+    """The rules in some files and folders, which may be installed ones, or without any all that are installed."""
+
+    files: tuple[str, ...]
+    helpers: tuple[str, ...]
+
+    @staticmethod
+    def of(files: Iterable[File], helpers: Iterable[File] = ()) -> Library:
+        return Library(tuple(map(str, files)), tuple(map(str, helpers)))
+
+    @cached_property
+    def _homes(self) -> list[Path]:
+        return [Path(point.load().__file__).resolve().parent for point in entry_points(group="egxla.rules")]
+
+    @cached_property
+    def added(self) -> list[str]:
+        """The files that the compiler has to be given, since they are not installed."""
+        paths = {file: Path(file).resolve() for file in self.files}
+        return [
+            file for file, path in paths.items() if not (path.exists() and any(map(path.is_relative_to, self._homes)))
+        ]
+
+    @cached_property
+    def loaded(self) -> list[Rule]:
+        return find_rules(self.added, self.helpers)
+
+    @property
+    def egg_files(self) -> list[str]:
+        """Raw egglog files, which are checked whole."""
+        paths = [
+            path for file in map(Path, self.added) for path in (sorted(file.rglob("*")) if file.is_dir() else [file])
+        ]
+        return [str(path) for path in paths if path.suffix == ".egg"]
+
+    @cached_property
+    def variants(self) -> dict[str, list[Rule]]:
+        """Its rules by name. One with a `for` has a variant for each choice of ops."""
+        paths = [Path(file).resolve() for file in self.files]
+        rules = [rule for rule in self.loaded if isinstance(rule, Rewrite | Fuse | Share) and rule.name != FOLD]
+        chosen = {file for file in {rule.file for rule in rules} if not paths or self._is_among(file, paths)}
+        variants: dict[str, list[Rule]] = {}
+        for rule in rules:
+            if rule.file in chosen:
+                variants.setdefault(rule.name, []).append(rule)
+        return variants
+
+    def names(self, globs: Sequence[str]) -> list[str]:
+        """The names of the rules that some glob matches, or of all if there is no glob."""
+        for glob in globs:
+            if not fnmatch.filter(self.variants, glob):
+                raise OptionError(f"{glob!r} matches no rule{suggestion(glob, self.variants)}")
+        return [name for name in self.variants if any(fnmatch.fnmatch(name, glob) for glob in globs or ["*"])]
+
+    def _is_among(self, file: str, paths: Sequence[Path]) -> bool:
+        if any(Path(file).is_relative_to(added) for added in self.added) and Path(file).exists():
+            return True
+        return any(
+            (home / file).is_relative_to(path) for home in self._homes for path in paths if path.is_relative_to(home)
+        )
