@@ -1,98 +1,83 @@
-"""Remove from each loop the carries that nobody needs. Tuples must be flat already.
-
-A carry is needed if the condition reads it, if it changes and is read after the loop, or if a needed carry is
-computed from it. One that never changes can be read, after the loop, from the loop's operand instead.
-"""
+"""Remove the carries of loops, and the operands and results of conditionals, that nobody needs."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from egxla.hlo.builder import build, parameter
-from egxla.hlo.module import Computation, Instruction, Module, post_order
-from egxla.hlo.rebuild import Operands, inline, map_computations, rewrite_computation, with_operands
-from egxla.hlo.shape import TupleShape
-from egxla.passes.forwarding import element, forward
+import numpy as np
+
+from egxla.hlo.builder import build, constant
+from egxla.hlo.module import Computation, Instruction, Module
+from egxla.hlo.rebuild import Operands, map_computations, rewrite_computation, with_operands
+from egxla.passes.control import CONTROL, applied, elements, pack, rebuilt, restate
+from egxla.passes.forwarding import forward
+from egxla.passes.liveness import Needs, needs
 
 
 def remove_dead_carries(module: Module) -> Module:
-    """Repeat until nothing changes, since a dead carry may be all that needed a carry of an earlier or inner loop."""
-    while (pruned := map_computations(module, _prune_loops)) is not module:
+    """Each round reaches one level deeper: only once a body has lost a result is the loop that made it free to."""
+    while (pruned := map_computations(module, _prune)) is not module:
         module = pruned
     return module
 
 
-def _prune_loops(computation: Computation) -> Computation:
-    if not any(instruction.op == "while" for instruction in computation.instructions):
+def _prune(computation: Computation) -> Computation:
+    if not any(instruction.op in CONTROL for instruction in computation.instructions):
         return computation
-    reads = _reads(computation.instructions)
+    needed = needs(computation)
 
     def prune(instruction: Instruction, operands: Operands) -> Instruction:
-        if instruction.op != "while":
+        if instruction.op not in CONTROL:
             return forward(instruction, operands)
-        return _keep(with_operands(instruction, operands), _needed(instruction, reads[instruction]))
+        keep = _prune_loop if instruction.op == "while" else _prune_conditional
+        return keep(with_operands(instruction, operands), needed[instruction])
 
     return rewrite_computation(computation, prune)
 
 
-def _reads(instructions: Iterable[Instruction]) -> defaultdict[Instruction, set[int]]:
-    """Which elements of each tuple the instructions read."""
-    reads = defaultdict(set)
-    for instruction in instructions:
-        if instruction.op == "get-tuple-element":
-            reads[instruction.operands[0]].add(instruction.attrs.index)
-    return reads
+def _prune_loop(loop: Instruction, needed: Needs) -> Instruction:
+    kept = sorted(needed.operands[0])
+    start = _narrow(loop.operands[0], kept)
+    condition = _narrow_parameter(loop.attrs.condition, start, kept)
+    body = _narrow_parameter(_narrow_root(loop.attrs.body, kept), start, kept)
+    return _stand_in(loop, rebuilt(loop, start, condition=condition, body=body), kept)
 
 
-def _needed(loop: Instruction, read_after: set[int]) -> list[int]:
-    condition, body = loop.attrs.condition, loop.attrs.body
-
-    def carry_read_by(instruction: Instruction) -> int | None:
-        reads_state = instruction.op == "get-tuple-element" and instruction.operands == body.parameters
-        return instruction.attrs.index if reads_state else None
-
-    def sources(instruction: Instruction) -> Operands:
-        """To read a carry is to need what the iteration before made of it."""
-        carry = carry_read_by(instruction)
-        return instruction.operands if carry is None else (body.results[carry],)
-
-    needed = _reads(condition.instructions)[condition.parameters[0]]
-    needed |= {carry for carry in read_after if carry_read_by(body.results[carry]) != carry}
-    live = post_order([body.results[carry] for carry in needed], sources)
-    return sorted(needed | _reads(live)[body.parameters[0]])
-
-
-def _keep(loop: Instruction, kept: Sequence[int]) -> Instruction:
-    """A tuple that stands for `loop`, around a loop with only the carries `kept`."""
-    (start,) = loop.operands
-    if len(kept) == len(start.operands):
-        return loop
-    condition, body = _narrow_parameter(loop.attrs.condition, kept), _narrow_parameter(loop.attrs.body, kept)
-    body = replace(body, root=_narrow(body.root, kept))
-    start_kept = _narrow(start, kept)
-    narrow = build("while", start_kept, condition=condition, body=body, name=loop.name, location=loop.location)
-    return _widen(narrow, kept, others=start)
-
-
-def _narrow_parameter(computation: Computation, kept: Sequence[int]) -> Computation:
-    """Reads of the other carries still reach the old parameter, but only dead results depend on them."""
-    (old,) = computation.parameters
-    assert isinstance(old.shape, TupleShape)
-    new = parameter(0, TupleShape(tuple(old.shape.elements[carry] for carry in kept)), old.name, old.location)
-    root = inline(computation, [_widen(new, kept, others=old)])
-    return rewrite_computation(Computation(computation.name, (new,), root), forward)
+def _prune_conditional(conditional: Instruction, needed: Needs) -> Instruction:
+    results, operands, branches = sorted(needed.results), [conditional.operands[0]], []
+    for position, branch in enumerate(conditional.attrs.branch_computations, start=1):
+        kept = sorted(needed.operands[position])
+        operands.append(_narrow(conditional.operands[position], kept))
+        branches.append(_narrow_parameter(_narrow_root(branch, results), operands[-1], kept))
+    return _stand_in(conditional, rebuilt(conditional, *operands, branch_computations=branches), results)
 
 
 def _narrow(wide: Instruction, kept: Sequence[int]) -> Instruction:
-    return build("tuple", *(wide.operands[carry] for carry in kept), name=wide.name, location=wide.location)
+    return wide if len(kept) == len(wide.operands) else pack((wide.operands[index] for index in kept), wide)
 
 
-def _widen(narrow: Instruction, kept: Sequence[int], others: Instruction) -> Instruction:
-    """The tuple `others`, with the elements of `narrow` in the places `kept`."""
-    assert isinstance(others.shape, TupleShape)
-    elements = [element(others, carry) for carry in range(len(others.shape.elements))]
-    for index, carry in enumerate(kept):
-        elements[carry] = element(narrow, index)
-    return build("tuple", *elements)
+def _narrow_root(computation: Computation, kept: Sequence[int]) -> Computation:
+    root = _narrow(computation.root, kept)
+    return computation if root is computation.root else replace(computation, root=root)
+
+
+def _narrow_parameter(computation: Computation, operand: Instruction, kept: Sequence[int]) -> Computation:
+    (old,) = computation.parameters
+    if old.shape == operand.shape:
+        return computation
+    return restate(computation, operand, lambda narrow: applied(computation, _widen(narrow, kept, old)))
+
+
+def _stand_in(old: Instruction, new: Instruction, kept: Sequence[int]) -> Instruction:
+    return new if new.shape == old.shape else pack(_widen(elements(new), kept, old), old)
+
+
+def _widen(narrow: Sequence[Instruction], kept: Sequence[int], like: Instruction) -> list[Instruction]:
+    """The elements `narrow` in the places `kept`. Zeros fill the others, for any reader that is yet to be pruned."""
+    known = dict(zip(kept, narrow, strict=True))
+    return [known.get(index) or _zeros(x) for index, x in enumerate(elements(like))]
+
+
+def _zeros(like: Instruction) -> Instruction:
+    return build("broadcast", constant(np.zeros((), like.array.dtype.numpy)), shape=like.shape, dimensions=())

@@ -21,6 +21,13 @@ class Pass:
 
 
 @dataclass(frozen=True, slots=True)
+class FixedPoint:
+    """Passes that make work for each other, and so take turns until none of them changes anything."""
+
+    passes: tuple[Pass, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class PassRecord:
     """What one pass did. `seconds` leaves out verification, and the counts cover all computations."""
 
@@ -32,20 +39,36 @@ class PassRecord:
 
 
 def run_pipeline(
-    module: Module, passes: Iterable[Pass], dump_to: Path | None = None
+    module: Module, passes: Iterable[Pass | FixedPoint], dump_to: Path | None = None
 ) -> tuple[Module, list[PassRecord]]:
-    """Run `passes` on a valid module. The folder `dump_to` gets the module after each, as `01-name.hlo` and so on."""
-    records = []
-    for number, step in enumerate(passes, start=1):
+    """Run `passes` on a valid module. The folder `dump_to` gets the module after each, as `01-name.hlo` and so on.
+
+    A pass that is repeated is recorded, and dumped, again only when it changes something.
+    """
+    records: list[PassRecord] = []
+
+    def run(step: Pass, module: Module, is_repeat: bool = False) -> Module:
         start = time.perf_counter()
         result = step.run(module)
         seconds = time.perf_counter() - start
         if result is not module:
             _verify_after(step, result)
-        if dump_to is not None:
-            _dump(result, dump_to / f"{number:02}-{step.name}.hlo")
+        elif is_repeat:
+            return module
         records.append(PassRecord(step.name, seconds, result is not module, _size(module), _size(result)))
-        module = result
+        if dump_to is not None:
+            _dump(result, dump_to / f"{len(records):02}-{step.name}.hlo")
+        return result
+
+    for stage in passes:
+        if isinstance(stage, Pass):
+            module = run(stage, module)
+            continue
+        before = None
+        while module is not before:
+            before, is_repeat = module, before is not None
+            for step in stage.passes:
+                module = run(step, module, is_repeat)
     return module, records
 
 

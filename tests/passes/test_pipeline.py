@@ -7,7 +7,7 @@ import pytest
 from egxla.errors import OptionError, ShapeError
 from egxla.hlo.parser import parse
 from egxla.hlo.rebuild import rewrite_module
-from egxla.passes import PREPARE, Pass, run_pipeline
+from egxla.passes import PREPARE, FixedPoint, Pass, run_pipeline
 
 MODULE = parse("main { x = f32[] parameter(0) y = f32[] copy(x) z = f32[] negate(y) }")
 
@@ -37,3 +37,11 @@ def test_a_pass_that_breaks_the_module_is_named():
 
     with pytest.raises(ShapeError, match=r"the pass 'misspell' .* instruction 'z'"):
         run_pipeline(MODULE, [Pass("misspell", lambda module: rewrite_module(module, misspell))])
+
+
+def test_a_fixed_point_repeats_its_passes_and_records_the_repeats_that_change_something():
+    modules = [parse(str(MODULE)) for _ in range(3)]
+    advance = Pass("advance", lambda module: modules[min(modules.index(module) + 1, 2)])
+    result, records = run_pipeline(modules[0], [FixedPoint((Pass("idle", lambda module: module), advance))])
+    assert result is modules[2]
+    assert [record.name for record in records] == ["idle", "advance", "advance"]

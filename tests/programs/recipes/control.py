@@ -70,6 +70,9 @@ def conditional(draft):
     shape = draft.pick().array
     count = draft.rng.randint(1, 3)
     selector = draft.fresh(Shape(DType.pred)) if count == 2 else draft.fresh(Shape(DType.s32), between=(-1, count))
+    if draft.chance(4):  # It is constant, but only once it is folded.
+        terms = [draft.scalar(draft.rng.randint(-1, 2), DType.s32) for _ in range(2)]
+        selector = draft.emit("compare", *terms, direction="LT") if count == 2 else draft.emit("add", *terms)
     is_tuple = draft.chance(2)
     operands = [draft.emit("tuple", draft.like(shape), draft.pick()) for _ in range(count)]
     branches = []
@@ -79,7 +82,7 @@ def conditional(draft):
         result = branch.fit(grow(branch, arrays[::-1]), shape)
         branches.append(branch.computation(branch.emit("tuple", result, arrays[0]) if is_tuple else result))
     result = draft.emit("conditional", selector, *operands, branch_computations=branches)
-    return draft.elements(result) if is_tuple else result
+    return draft.elements(result)[: draft.rng.randint(1, 2)] if is_tuple else result
 
 
 def call(draft):
