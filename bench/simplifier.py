@@ -11,7 +11,7 @@ import enum
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import egxla
@@ -119,11 +119,30 @@ def are_alike(first: Module, second: Module) -> bool:
     return len({call.attrs.to_apply for call in both.entry.results}) == 1
 
 
-def shrink(losses: Sequence[Contest], jobs: int) -> list[Contest]:
-    """Each loss, or in its place one of its steps that loses alone."""
+def take_apart(contests: Sequence[Contest], jobs: int) -> dict[corpus.Step, Contest]:
+    """The contest over each step alone, of the programs on which XLA was cheaper."""
+    losses = [contest for contest in contests if contest.outcome in (Outcome.XLA, Outcome.UNSOUND)]
     parts = [from_steps(loss.name, (step,)) for loss in losses if len(loss.steps) > 1 for step in loss.steps]
-    smaller = {part.name: part for part in hold(parts, jobs) if part.outcome is Outcome.XLA}
-    return [smaller.get(loss.name, loss) for loss in losses]
+    return {part.steps[0]: part for part in hold(parts, jobs)}
+
+
+def appeal(contests: Sequence[Contest], parts: Mapping[corpus.Step, Contest], jobs: int) -> list[Contest]:
+    """Where XLA wins a step unsoundly, it wins the program only if it also does without that step.
+
+    Otherwise a later step could hide the error from hostile inputs, or the error could excuse a sound win beside it.
+    """
+    unsound = {step: part for step, part in parts.items() if part.outcome is Outcome.UNSOUND}
+    mixed = [contest for contest in contests if not unsound.keys().isdisjoint(contest.steps)]
+    sound = {contest.name: tuple(step for step in contest.steps if step not in unsound) for contest in mixed}
+    retrials = hold([from_steps(name, steps) for name, steps in sound.items() if steps], jobs)
+    verdicts = {part.name: part for part in unsound.values()}
+    verdicts |= {retrial.name: retrial for retrial in retrials if retrial.outcome in (Outcome.XLA, *NOT_COMPARED)}
+    return [verdicts.get(contest.name, contest) for contest in contests]
+
+
+def shrunk(loss: Contest, parts: Mapping[corpus.Step, Contest]) -> Contest:
+    """The first step of `loss` that loses alone, or else the whole."""
+    return next((parts[step] for step in loss.steps if step in parts and parts[step].outcome is Outcome.XLA), loss)
 
 
 def show(loss: Contest) -> None:
@@ -161,9 +180,12 @@ def main() -> int:
     if not options.no_yardstick:
         contests += yardstick()
     contests = hold(contests, options.jobs)
-    if options.show:
-        for loss in shrink([contest for contest in contests if contest.outcome is Outcome.XLA], options.jobs):
-            show(loss)
+    parts = take_apart(contests, options.jobs)
+    contests = appeal(contests, parts, options.jobs)
+    contests = [shrunk(contest, parts) if contest.outcome is Outcome.XLA else contest for contest in contests]
+    for contest in contests:
+        if options.show and contest.outcome is Outcome.XLA:
+            show(contest)
     return 0 if report(contests) else 1
 
 

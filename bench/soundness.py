@@ -21,7 +21,8 @@ TRIALS = 4
 _FINITE = (0.0, -0.0, 1.0, -1.0, 100.0, -100.0, 800.0, -800.0)
 """The large ones overflow an exponential, in f32 and in f64."""
 
-_EXTREME = (*_FINITE, 1e30, -1e30, 1e-30, -1e-30, math.inf, -math.inf, math.nan)
+_EXTREME = (*_FINITE, 1e30, -1e30, 1e-30, -1e-30, 1e200, 1e-200, math.inf, -math.inf, math.nan)
+"""The squares of these overflow or vanish, in f32 and in f64. None is so near a limit that one rounding crosses it."""
 
 _SUMS = frozenset({"dot", "convolution", "reduce", "reduce-window"})
 _ROUNDS = _SUMS.union(["add", "subtract", "multiply", "divide"], GROUPS["transcendental"])
