@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
 from egxla.extract.pricing import Pricer
 from egxla.extract.search import Extracted, Search
 from egxla.hlo.module import Computation, Instruction, Module, post_order
@@ -9,6 +13,7 @@ from egxla.hlo.ops import GROUPS
 from egxla.hlo.rebuild import redirect
 from egxla.options import Options
 from egxla.passes.trip_count import trip_count
+from egxla.rewrite.egraph import EGraph
 from egxla.rewrite.provenance import rules_behind
 from egxla.rewrite.rule import Share
 from egxla.rewrite.saturate import BUDGETS, saturate
@@ -17,16 +22,31 @@ _UNKNOWN_TRIPS = 10
 """What a loop counts as, if its trip count is not known."""
 
 
+_log = logging.getLogger(__name__)
+
+
+class Solved(NamedTuple):
+    """One computation's e-graph, the search of it, and what that found."""
+
+    egraph: EGraph
+    search: Search
+    best: Extracted
+
+
 def _branches(computation: Computation) -> list[Computation]:
     """The computations that its loops and conditionals run. Its other callees are scalar code inside kernels."""
     return [callee for step in computation.instructions if step.op in GROUPS["control"] for callee in step.called()]
 
 
 class Optimizer:
-    """Turns a prepared module into one of fusions, and then knows its `seconds` and the `rules` behind it."""
+    """Turns a prepared module into one of fusions, and then knows its `seconds` and the `rules` behind it.
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    `watch` is shown each computation once it is solved. The e-graphs are large, and are not kept otherwise.
+    """
+
+    def __init__(self, options: Options, watch: Callable[[Solved], None] = lambda _: None) -> None:
+        self._options, self._watch = options, watch
+        self._stopped: set[str] = set()
         self._pricer = Pricer(options.backend, options.cost_model, options.device)
         self._extracted: dict[Computation, Extracted] = {}
         self.seconds = 0.0
@@ -41,10 +61,23 @@ class Optimizer:
     def _optimize(self, computation: Computation) -> Extracted:
         options = self._options
         egraph = saturate(computation.instructions, options.rules, options.numerics, BUDGETS[options.effort])
+        self._log_stops(egraph)
         sharing = [rule for rule in options.rules if isinstance(rule, Share)]
-        best = Search(egraph, computation, self._pricer, sharing, self._called_seconds).run(options.effort)
+        search = Search(egraph, computation, self._pricer, sharing, self._called_seconds)
+        best = search.run(options.effort)
+        self._watch(Solved(egraph, search, best))
         self.rules = tuple(sorted({*self.rules, *best.fusion_rules, *rules_behind(egraph, best.program)}))
         return best
+
+    def _log_stops(self, egraph: EGraph) -> None:
+        """The result is still right. A user's rule was probably not meant to run away, so that is a warning."""
+        for name, activity in egraph.activity.items():
+            if activity.stopped and name not in self._stopped:
+                self._stopped.add(name)
+                rule = next(rule for rule in self._options.rules if rule.name == name)
+                _log.log(
+                    logging.INFO if rule.installed else logging.WARNING, "%s was stopped: %s", rule, activity.stopped
+                )
 
     def _called_seconds(self, step: Instruction) -> float:
         times = [self._extracted[callee].seconds for callee in step.called()]

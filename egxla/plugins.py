@@ -18,8 +18,9 @@ from typing import Any
 import yaml
 
 from egxla.errors import OptionError, suggestion
+from egxla.rewrite.expression import Helpers
 from egxla.rewrite.folding import FOLDS
-from egxla.rewrite.loader import load_rules
+from egxla.rewrite.loader import SUFFIXES, load_rules
 from egxla.rewrite.rule import Rule
 from egxla.target import Backend, CostModel, Device
 
@@ -122,7 +123,12 @@ def _functions(module: ModuleType) -> dict[str, Callable[..., Any]]:
 
 
 def _rule_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix in (".yaml", ".yml"))
+    """All in a folder and below it, but for hidden ones, such as editors and archivers leave."""
+    paths = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and not path.is_dir())
+    found = sorted(path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    if not found:
+        raise OptionError(f"{folder}: this folder has no rule files: none ends in {', '.join(SUFFIXES)}")
+    return found
 
 
 @functools.cache
@@ -134,14 +140,23 @@ def _installed_rules() -> tuple[list[Rule], dict[str, Callable[..., Any]]]:
         for module in pkgutil.iter_modules(package.__path__):
             helpers |= _functions(importlib.import_module(f"{package.__name__}.{module.name}"))
         files = [(path.relative_to(folder).as_posix(), path.read_bytes()) for path in _rule_files(folder)]
-        rules += load_rules(files, helpers, known=rules)
+        rules += load_rules(files, helpers, known=rules, installed=True)
     return rules, helpers
+
+
+def find_helpers(files: Sequence[File]) -> Helpers:
+    """The installed helpers, and those in the user's Python files, which this runs."""
+    helpers = _installed_rules()[1]
+    for file in files:
+        helpers = helpers | _functions(_run_file(file))
+    return helpers
 
 
 def find_rules(files: Sequence[File], helper_files: Sequence[File]) -> list[Rule]:
     """The installed rules, and those in the user's files and folders, which may also call the user's helpers."""
-    installed, helpers = _installed_rules()
-    for file in helper_files:
-        helpers = helpers | _functions(_run_file(file))
-    paths = [path for file in map(Path, files) for path in (_rule_files(file) if file.is_dir() else [file])]
-    return installed + load_rules([(str(path), _read("rule file", path)) for path in paths], helpers, known=installed)
+    installed, paths = _installed_rules()[0], dict[str, Path]()
+    for file in map(Path, files):
+        for path in _rule_files(file) if os.path.isdir(file) else [file]:
+            paths.setdefault(os.path.realpath(path), path)  # A file may be named both alone and by its folder.
+    contents = [(str(path), _read("rule file", path)) for path in paths.values()]
+    return installed + load_rules(contents, find_helpers(helper_files), known=installed)

@@ -7,11 +7,19 @@ from __future__ import annotations
 
 import functools
 import os
+import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from egxla.errors import RuleError
+
 _ALL_ROWS = 2**31
+
+
+class EgglogError(RuleError):
+    """egglog refused a program, or one of its actions failed."""
 
 
 @functools.cache
@@ -35,26 +43,41 @@ class Step(NamedTuple):
 
 
 class Database:
-    """One egglog e-graph, which may use `folder` for its files. It must stay on the thread that made it."""
+    """One egglog e-graph, for the length of a `with` block. It must stay on the thread that made it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         self._egg = _bindings()
         self._graph = self._egg.EGraph()
         self._span = self._egg.RustSpan("egxla", 0, 0)
-        self._file = folder / "exchange"
+        self._folder = tempfile.TemporaryDirectory(prefix="egxla")
+        self._file = Path(self._folder.name, "exchange")
         self._pending: list[str] = []
+
+    def __enter__(self) -> Database:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self._graph  # The garbage collector might free it on another thread, which egglog forbids.
+        self._folder.cleanup()
 
     def declare(self, text: str) -> None:
         """Add to the egglog program."""
         self._pending.append(text)
 
-    def _run(self, command: Any) -> Any:
+    def flush(self) -> None:
+        """Have egglog read what has been declared."""
         if self._pending:
             program = self._file.with_suffix(".egg")
             program.write_text("\n".join(self._pending))
             self._pending.clear()
-            self._graph.run_program(self._egg.Include(self._span, str(program)))
-        return self._graph.run_program(command)
+            self._run(self._egg.Include(self._span, str(program)))
+
+    def _run(self, command: Any) -> Any:
+        self.flush()
+        try:
+            return self._graph.run_program(command)
+        except self._egg.EggSmolError as error:
+            raise EgglogError(error.context.strip().splitlines()[-1]) from error
 
     def insert(self, relation: str, rows: Iterable[Sequence[int]]) -> None:
         self._file.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
@@ -62,12 +85,16 @@ class Database:
 
     def step(self, ruleset: str) -> Step:
         """Run one iteration."""
+        self.flush()
+        start = time.perf_counter()
         (output,) = self._run(self._egg.RunSchedule(self._egg.Run(self._span, self._egg.RunConfig(ruleset))))
-        report = output.report
-        times = {name: time.total_seconds() for name, time in report.search_and_apply_time_per_rule.items()}
-        return Step(
-            report.updated, {name: count for name, count in report.num_matches_per_rule.items() if count}, times
-        )
+        seconds, report = time.perf_counter() - start, output.report
+        matches = {name: count for name, count in report.num_matches_per_rule.items() if count}
+        # egglog's clock is too coarse for most rules, so it only divides the time. Failing that, the matches do.
+        ticks = {name: spent.total_seconds() for name, spent in report.search_and_apply_time_per_rule.items() if spent}
+        shares = ticks or matches
+        total = sum(shares.values())
+        return Step(report.updated, matches, {name: seconds * share / total for name, share in shares.items()})
 
     def rows(self, relation: str) -> list[tuple[int, ...]]:
         """The rows of a relation over i64."""

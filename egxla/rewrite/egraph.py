@@ -79,12 +79,18 @@ class Fusibility(NamedTuple):
     operands: tuple[str, ...]  # the context of each operand: one of CONTEXTS, MEMORY or SAME
 
 
+Member = tuple[int, ENode]
+"""An e-node with its e-class."""
+
+
 class Derivation(NamedTuple):
-    """A rule fired in some e-class, at a node with the head `source`."""
+    """A rule fired in some e-class, and found `source` equal to `target`."""
 
     rule: str
-    source: int
-    target: int | None  # the head of the node that it made; None if it found the class equal to an older one
+    source: ENode | None  # None if a rule in egglog named the class but no node of it
+    target: ENode | None  # None if it made no node, but found the class equal to an older one
+    matched: tuple[Member, ...]
+    made: tuple[Member, ...]
 
 
 @dataclass
@@ -93,11 +99,13 @@ class Activity:
 
     matches: int = 0  # places where the ops of its pattern were found
     mismatched: int = 0  # an attribute or a splat was not as the pattern asks
-    gated: int = 0  # the numerics forbid its tags
     refused: int = 0  # a guard was false
+    gated: int = 0  # the numerics forbid its tags
     fired: int = 0
     seconds: float = 0.0
-    stopped: bool = False  # it outgrew the budget
+    stopped: str = ""  # why it was stopped, if it was
+    mismatch: str = ""  # the first of the mismatches
+    refusal: tuple[int, str] = (-1, "")  # the last of its guards that was ever false, and on what
 
 
 @dataclass(frozen=True)

@@ -11,27 +11,28 @@ from __future__ import annotations
 import itertools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from egxla.hlo.tensor import Tensor
 from egxla.rewrite.egraph import MEMORY, Activity, Fusibility
-from egxla.rewrite.expression import Bindings
 from egxla.rewrite.folding import NAME as FOLD
 from egxla.rewrite.pattern import operand_orders
-from egxla.rewrite.query import Arities, Query, arities
-from egxla.rewrite.rule import Fuse, Rewrite, touches_floats
-from egxla.rewrite.schema import KNOWN
-from egxla.rewrite.store import Store
+from egxla.rewrite.query import Arities, EggQuery, Mismatch, Query, arities
+from egxla.rewrite.rule import Egg, Fuse, Rewrite, false_guard, touches_floats
+from egxla.rewrite.schema import KNOWN, Spelled
+from egxla.rewrite.store import Firing, Store
 from egxla.rewrite.template import Built, Term
+from egxla.rewrite.work import Overwork
+
+Runnable = Rewrite | Egg | Fuse
 
 
 @dataclass
 class _Instance:
     """A rule for one order and number of operands."""
 
-    rule: Rewrite | Fuse
-    query: Query
+    rule: Runnable
+    query: Query | EggQuery
     condition: str  # the facts of both its egglog rules
     asks: bool  # if not, its structure alone decides, and it is a single egglog rule
     seen: set[tuple[int, ...]] = field(default_factory=set)
@@ -44,12 +45,13 @@ class Engine:
     def __init__(self, store: Store, tolerated: frozenset[str], most_matches: int) -> None:
         self._store, self._db, self._tolerated, self._most_matches = store, store.database, tolerated, most_matches
         self.activity: dict[str, Activity] = defaultdict(Activity)
-        self._compiled: set[tuple[Rewrite | Fuse, int, Arities]] = set()
+        self._compiled: set[tuple[Runnable, int, Arities]] = set()
+        self._declared: set[str] = set()
         self._phases: dict[str, int] = {}  # how many constructors there were when each was last compiled
         self._instances: dict[str, _Instance] = {}
         self._retired: set[str] = set()
 
-    def step(self, phase: str, rules: Sequence[Rewrite | Fuse]) -> Counter[str]:
+    def step(self, phase: str, rules: Sequence[Runnable]) -> Counter[str]:
         """Apply `rules`, the same on each step of a phase. If the graph changed, return how often each one fired."""
         if phase not in self._phases:
             self._db.declare(f"(ruleset ask-{phase}) (ruleset apply-{phase})")
@@ -60,8 +62,8 @@ class Engine:
         for name, instance in list(self._instances.items()):
             activity, start = self.activity[instance.rule.name], time.perf_counter()
             activity.matches += (matches := asked.matches.get(name, 0))
-            if matches > self._most_matches and isinstance(instance.rule, Rewrite):
-                self.stop(instance.rule.name)
+            if matches > self._most_matches and not isinstance(instance.rule, Fuse):
+                self.stop(instance.rule.name, f"it matched in over {self._most_matches} places at once")
             elif not instance.asks:
                 activity.fired += matches > 0
             elif matches and instance.rule.name not in self._retired:
@@ -74,7 +76,7 @@ class Engine:
         fired = Counter[str]()
         for name, count in sorted(applied.matches.items()):
             fired[rule := self._instances[name.partition("-")[0]].rule.name] += count
-            self.activity[rule].seconds += applied.seconds[name]
+            self.activity[rule].seconds += applied.seconds.get(name, 0)
         return fired if applied.changed else Counter()
 
     def retire(self, name: str) -> None:
@@ -82,35 +84,45 @@ class Engine:
         self._retired.add(name)
         self._db.declare(f"(delete (Running {self._store.rule_names(name)}))")
 
-    def stop(self, name: str) -> None:
+    def stop(self, name: str, reason: str) -> None:
         """Retire a rule that has outgrown the budget."""
         self.retire(name)
-        self.activity[name].stopped = True
+        self.activity[name].stopped = self.activity[name].stopped or reason
 
-    def _compile(self, phase: str, rules: Iterable[Rewrite | Fuse]) -> None:
-        present, started = self._store.present, set(self.activity)
+    def _compile(self, phase: str, rules: Iterable[Runnable]) -> None:
+        started = set(self.activity)
         for rule in rules:
-            if rule.name in self._retired or any(pattern.op not in present for pattern in rule.patterns):
-                continue
-            orders = (
-                itertools.product(*map(operand_orders, rule.patterns)) if isinstance(rule, Rewrite) else [rule.patterns]
-            )
-            for order, patterns in enumerate(orders):
-                for counts in arities(patterns, present):
-                    if (rule, order, counts) not in self._compiled:
-                        self._compiled.add((rule, order, counts))
-                        self._add_instance(phase, rule, Query(patterns, counts))
+            for query in () if rule.name in self._retired else self._new_queries(rule):
+                self._add_instance(phase, rule, query)
         if starting := [[self._store.rule_names(name)] for name in self.activity if name not in started]:
             self._db.insert("Running", starting)
 
-    def _add_instance(self, phase: str, rule: Rewrite | Fuse, query: Query) -> None:
+    def _new_queries(self, rule: Runnable) -> Iterator[Query | EggQuery]:
+        """The ways in which `rule` could match the ops in the graph, other than those compiled before."""
+        present = self._store.present
+        if isinstance(rule, Egg):
+            if (rule, 0, ()) not in self._compiled and all(c in self._store.constructors for c, _ in rule.nodes):
+                self._compiled.add((rule, 0, ()))
+                self._db.declare(" ".join(text for text in rule.declarations if text not in self._declared))
+                self._declared.update(rule.declarations)
+                yield EggQuery(rule)
+        elif all(pattern.op in present for pattern in rule.patterns):
+            orders = [operand_orders(p) if isinstance(rule, Rewrite) else [p] for p in rule.patterns]
+            for order, patterns in enumerate(itertools.product(*orders)):
+                for counts in arities(patterns, present):
+                    if (rule, order, counts) not in self._compiled:
+                        self._compiled.add((rule, order, counts))
+                        if (query := Query(patterns, counts)).is_possible:
+                            yield query
+
+    def _add_instance(self, phase: str, rule: Runnable, query: Query | EggQuery) -> None:
         condition = str(query)
-        if isinstance(rule, Rewrite):  # A constant needs no rewriting, and an inexact rule there could merge two.
+        if not isinstance(rule, Fuse):  # A constant needs no rewriting, and an inexact rule there could merge two.
             condition += f" {query.roots_are_unknown} (Running {self._store.rule_names(rule.name)})"
         if rule.name == FOLD:
             condition += "".join(f" (>= {fact} {KNOWN})" for fact in query.key[2:])
         name = f"Ask{len(self._instances)}"
-        if isinstance(rule, Fuse) and not rule.guards and not query.tests_values:
+        if isinstance(rule, Fuse) and isinstance(query, Query) and not rule.guards and not query.tests_values:
             action, asks = self._fuses(rule, query), False
         else:
             action, asks = f"({name} {' '.join(query.key)})", True
@@ -125,10 +137,13 @@ class Engine:
         keys = sorted(set(self._db.rows(name)) - instance.seen)
         instance.seen.update(keys)
         with instance.rule.blamed():
-            for key in keys:
-                values: list[int] = []
-                if action := self._action(instance.rule, instance.query, key, values):
-                    answers[action].append((*key, *values))
+            try:
+                for key in keys:
+                    values: list[int] = []
+                    if action := self._action(instance.rule, instance.query, key, values):
+                        answers[action].append((*key, *values))
+            except Overwork as error:
+                self.stop(instance.rule.name, str(error))
         for action, rows in answers.items():
             if action not in instance.answers:
                 relation = instance.answers[action] = f"{name}-answer{len(instance.answers)}"
@@ -140,48 +155,49 @@ class Engine:
                 )
             self._db.insert(instance.answers[action], rows)
 
-    def _action(self, rule: Rewrite | Fuse, query: Query, key: Sequence[int], values: list[int]) -> str | None:
+    def _action(self, rule: Runnable, query: Query | EggQuery, key: Sequence[int], values: list[int]) -> str | None:
         """What egglog is to do where a rule matches with `key`, if anything. It may use `values` as v0, v1, ..."""
-        activity, bindings = self.activity[rule.name], query.bind(key, self._store.interned, rule.lets)
-        if bindings is None:
+        activity, bindings = self.activity[rule.name], query.examine(key, self._store.interned, rule.lets)
+        if isinstance(bindings, Mismatch):
             activity.mismatched += 1
-        elif not rule.holds(bindings):
+            activity.mismatch = activity.mismatch or str(bindings)
+        elif refusal := false_guard(rule, bindings, beyond=activity.refusal[0]):
             activity.refused += 1
+            activity.refusal = max(activity.refusal, refusal)
         elif isinstance(rule, Rewrite) and not rule.inexact <= self._tolerated and touches_floats(bindings):
             activity.gated += 1
         else:
             activity.fired += 1
-            if isinstance(rule, Rewrite):
-                return self._unions(rule, query, query.root_tensors(key, self._store.interned), bindings, values)
-            return self._fuses(rule, query)
+            if isinstance(rule, Fuse):
+                assert isinstance(query, Query)
+                return self._fuses(rule, query)
+            results = rule.results(bindings, query.root_tensors(key, self._store.interned))
+            return self._unions(rule.name, query, results, values) + (rule.effects if isinstance(rule, Egg) else "")
         return None
 
     def _fuses(self, rule: Fuse, query: Query) -> str:
         contexts = tuple(rule.operands.get(name, MEMORY) for name, _ in query.operands)
         allowed = Fusibility(rule.name, rule.starts, rule.into, contexts)
-        return self._store.fuses(allowed, query.roots[0][1], [operand for _, operand in query.operands])
+        return self._store.fuses(allowed, query.nodes[-1].head, query.nodes[-1].operands)
 
-    def _unions(
-        self, rule: Rewrite, query: Query, roots: Sequence[Tensor], bindings: Bindings, values: list[int]
-    ) -> str:
+    def _unions(self, rule: str, query: Query | EggQuery, results: Sequence[Term], values: list[int]) -> str:
         actions: list[str] = []
-        places: dict[int, int] = {}  # where each new node's head, and then its fact, stands in `values`
+        made: dict[int, Spelled] = {}
 
         def spell(term: Term) -> str:
             if not isinstance(term, Built):
                 return term.variable
-            if id(term) not in places:
-                operands = " ".join(map(spell, term.operands))
-                at = places[id(term)] = len(values)
+            if id(term) not in made:
+                operands, at = tuple(map(spell, term.operands)), len(values)
+                made[id(term)] = Spelled(f"n{at}", f"v{at}", operands)
                 values.extend((self._store.interned.heads(term.head), self._store.interned.fact(term)))
-                node = f"({self._store.constructor(term.head.op, len(term.operands))} v{at} {operands})"
+                node = f"({self._store.constructor(term.head.op, len(operands))} v{at} {' '.join(operands)})"
                 actions.append(f"(let n{at} {node}) (set (fact n{at}) v{at + 1})")
-            return f"n{places[id(term)]}"
+            return made[id(term)].eclass
 
-        for result, (eclass, head) in zip(rule.results(bindings, roots), query.roots, strict=True):
-            made = spell(result)
-            target = f"v{places[id(result)]}" if isinstance(result, Built) else "-1"
-            actions.append(
-                f"(union {eclass} {made}) (Why {eclass} {self._store.rule_names(rule.name)} {head} {target})"
-            )
+        pairs = list(zip(query.roots, results, strict=True))
+        for root, result in pairs:
+            actions.append(f"(union {root} {spell(result)})")
+        if unions := tuple((root, made.get(id(result))) for root, result in pairs):
+            actions.append(self._store.records(Firing(rule, tuple(query.nodes), tuple(made.values()), unions)))
         return " ".join(actions)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from egxla import reference
 from egxla.hlo.attributes import Attributes, Literal
@@ -10,7 +11,7 @@ from egxla.hlo.ops import OPS
 from egxla.hlo.shape import Shape
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.egraph import Head
-from egxla.rewrite.expression import Bindings
+from egxla.rewrite.expression import Bindings, Written, parse_expression
 from egxla.rewrite.pattern import Match, Rest
 from egxla.rewrite.rule import Rewrite
 from egxla.rewrite.template import Built
@@ -51,8 +52,15 @@ def _fold(bindings: Bindings, _: object) -> Built:
     return Built.of(Head("constant", Attributes(literal=literal), root.shape))
 
 
+_TEXT = f"""\
+# Built in: an op whose operands are all constants is replaced by its value, as the reference computes it,
+# if it reads at most {LARGEST_INPUT} elements and gives at most {LARGEST_RESULT}, or maps splats to a splat."""
+
+_GUARD = Written(parse_expression("is_small(root, *xs)"), _can_fold)
+_RULE = Rewrite(NAME, "folding", 0, {}, (_GUARD,), (), (_fold,), frozenset(), None, text=_TEXT, installed=True)
+
 FOLDS = tuple(
-    Rewrite(NAME, "folding", 0, {}, (_can_fold,), (Match(op.name, (Rest("xs"),)),), (_fold,), frozenset(), None)
+    replace(_RULE, patterns=(Match(op.name, (Rest("xs"),)),))
     for op in OPS.values()
     if not op.takes_tuples and op.name not in ("constant", "parameter")
 )

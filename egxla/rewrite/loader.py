@@ -2,22 +2,38 @@
 
 from __future__ import annotations
 
+import ast
+import importlib.resources
 import itertools
+import json
+import math
+import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-
-import yaml
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from egxla.errors import RuleError, suggestion
-from egxla.hlo.ops import GROUPS
+from egxla.hlo.ops import GROUPS, OPS
+from egxla.rewrite.egg import egg_rules
 from egxla.rewrite.egraph import CONTEXTS, MEMORY, SAME
-from egxla.rewrite.expression import Expression, Helpers, Scope, parse_expression
-from egxla.rewrite.pattern import Match, Rest, Variable, compile_pattern, op_named, parse_term
+from egxla.rewrite.entry import Entry, entries, items, one_of, text
+from egxla.rewrite.expression import Expression, Helpers, Scope, Written, parse_expression
+from egxla.rewrite.pattern import (
+    Match,
+    are_connected,
+    attribute_names,
+    compile_pattern,
+    name_of,
+    op_named,
+    parse_term,
+    parts,
+)
 from egxla.rewrite.rule import ALLOWED_TAGS, Fuse, Rewrite, Rule, Share
 from egxla.rewrite.template import compile_template, is_template
 
-_KEYS = {
+SUFFIXES = (".yaml", ".yml", ".egg")
+
+KEYS = {
     "match": ("rule", "for", "match", "let", "when", "to", "inexact", "grows"),
     "fuse": ("rule", "for", "fuse", "let", "when", "starts", "into", "operands"),
     "share": ("rule", "share", "with", "let", "when"),
@@ -25,188 +41,174 @@ _KEYS = {
 """The keys of each kind of rule, under the key that tells the kind."""
 
 _ROUNDS = {"true": sys.maxsize, "false": None}
+_MOST_CHOICES = 2048  # of the ops under `for`
+_MOST_COMMUTATIVE = 8  # ops in one rule's patterns: each doubles the number of its queries
 
 
-def load_rules(files: Iterable[tuple[str, bytes]], helpers: Helpers, known: Iterable[Rule] = ()) -> list[Rule]:
+def load_rules(
+    files: Iterable[tuple[str, bytes]], helpers: Helpers, known: Iterable[Rule] = (), installed: bool = False
+) -> list[Rule]:
     """The rules in some files, each given as its name and content. No name may repeat, nor be among `known`."""
     rules: list[Rule] = []
-    first = {rule.name: f"{rule.file}:{rule.line}" for rule in known}
+    first = {rule.name: rule for rule in known}
     for file, content in files:
-        for entry in _entries(file, content):
-            if entry.name in first:
-                with entry.reading("rule"):
-                    raise RuleError(f"that name is taken by the rule at {first[entry.name]}")
-            first[entry.name] = f"{file}:{entry.line}"
-            rules += entry.rules(helpers)
+        source = _decoded(file, content)
+        is_egg = file.lower().endswith(".egg")
+        for variants in egg_rules(file, source) if is_egg else (_rules(e, helpers) for e in entries(file, source)):
+            rule = variants[0]
+            if (taken := first.setdefault(rule.name, rule)) is not rule:
+                whose = "the built-in rule" if taken.installed else "the rule"
+                raise RuleError(f"{rule}: that name is taken by {whose} at {taken.place}")
+            rules += [replace(variant, installed=installed) for variant in variants]
     return rules
 
 
-def _entries(file: str, content: bytes) -> Iterator[_Entry]:
+def json_schema() -> str:
+    """The JSON Schema of a YAML rule file, for editors."""
+    return importlib.resources.files(__package__).joinpath("rules.schema.json").read_text(encoding="utf-8")
+
+
+def _decoded(file: str, content: bytes) -> str:
     try:
-        documents = list(yaml.compose_all(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{file}:{mark.line + 1}" if mark else file
-        raise RuleError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}") from None
-    for document in documents:
-        if document.value and not isinstance(document, yaml.SequenceNode):
-            raise RuleError(f"{file}:{_line(document)}: a rule file is a list, whose items begin with '- rule: NAME'")
-        for node in document.value:
-            yield _Entry(file, node)
+        return content.decode(json.detect_encoding(content))  # YAML allows the encodings that JSON does.
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise RuleError(f"{file}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
 
 
-def _line(node: yaml.Node) -> int:
-    return int(node.start_mark.line) + 1
+def _rules(entry: Entry, helpers: Helpers) -> Sequence[Rule]:
+    """A rule for each choice of ops under `for`."""
+    kind = next((kind for kind in KEYS if kind in entry.fields), None)
+    for key, node in entry.keys.items():
+        with entry.at(node):
+            if kind and key not in KEYS[kind] and any(key in keys for keys in KEYS.values()):
+                raise RuleError(f"the key {key!r} does not go with {kind!r}")
+            one_of(key, KEYS[kind] if kind else {*itertools.chain(*KEYS.values())}, "key")
+    with entry.at(entry.required("rule")):
+        if not re.fullmatch(r"\S+", text(entry.fields["rule"])):
+            raise RuleError("a rule's name is one word, such as add-zero")
+    read = {"match": _Reader.rewrite, "fuse": _Reader.fuse, "share": _Reader.share}[kind or "match"]
+    return [
+        replace(read(_Reader(entry, Scope(helpers), chosen)), text=entry.text, chosen=chosen)
+        for chosen in _choices(entry)
+    ]
 
 
-def _text(node: yaml.Node) -> str:
-    if not isinstance(node, yaml.ScalarNode):
-        raise RuleError("expected text here, not a list or mapping; quote text that begins with [ or {")
-    return str(node.value)
+def _choices(entry: Entry) -> Iterator[dict[str, str]]:
+    options: dict[str, dict[str, None]] = {}
+    for variable, node in entry.pairs("for").items():
+        with entry.at(node):
+            options[variable] = dict.fromkeys(op for word in items(node) for op in _ops(text(word)))
+            if not options[variable]:
+                raise RuleError(f"'for' lists no op for {variable!r}")
+            if math.prod(map(len, options.values())) > _MOST_CHOICES:
+                raise RuleError(f"'for' gives over {_MOST_CHOICES} choices of ops")
+    for ops in itertools.product(*options.values()):
+        yield dict(zip(options, ops, strict=True))
 
 
-def _items(node: yaml.Node) -> list[str]:
-    """A list of texts, or one text as such a list."""
-    return [_text(item) for item in (node.value if isinstance(node, yaml.SequenceNode) else [node])]
+def _ops(word: str) -> Sequence[str]:
+    try:
+        return GROUPS.get(word) or [op_named(word, {}).name]
+    except RuleError:
+        hint = suggestion(word, [*GROUPS, *OPS]) or f" (the groups are {', '.join(GROUPS)})"
+        raise RuleError(f"unknown op or group {word!r}{hint}") from None
 
 
-def _mapping(node: yaml.Node) -> dict[str, yaml.Node]:
-    if not isinstance(node, yaml.MappingNode):
-        raise RuleError("expected 'key: value' pairs here")
-    mapping: dict[str, yaml.Node] = {}
-    for key, value in node.value:
-        if mapping.setdefault(_text(key), value) is not value:
-            raise RuleError(f"the key {key.value!r} is given twice")
-    return mapping
+def _check_patterns(patterns: Sequence[Match]) -> None:
+    """Refuse patterns whose search would explode before any budget could stop it."""
+    ops = [part.op for pattern in patterns for part in parts(pattern) if isinstance(part, Match)]
+    if sum("commutative" in OPS[op].groups for op in ops) > _MOST_COMMUTATIVE:
+        raise RuleError(f"it matches over {_MOST_COMMUTATIVE} commutative ops, which have too many orders")
+    if not are_connected([{name_of(part) for part in parts(pattern)} - {""} for pattern in patterns]):
+        raise RuleError("its patterns must share a tensor, or else every pair of places would match")
 
 
-def _one_of(word: str, choices: Collection[str], what: str) -> str:
-    if word not in choices:
-        hint = suggestion(word, choices) or f" (choose from {', '.join(sorted(choices))})"
-        raise RuleError(f"unknown {what} {word!r}{hint}")
-    return word
+class _Reader:
+    """Reads an entry for one choice of ops. Its scope grows as it goes."""
 
+    def __init__(self, entry: Entry, scope: Scope, chosen: Mapping[str, str]) -> None:
+        self._entry, self._scope, self._chosen = entry, scope, chosen
 
-def _let(text: str, scope: Scope, chosen: Mapping[str, str]) -> Expression:
-    if not is_template(term := parse_term(text), scope, chosen):
-        return scope.compile(parse_expression(text))
-    template = compile_template(term, scope, chosen)
-    return lambda bindings: template(bindings, bindings["root"].shape)
-
-
-class _Entry:
-    """One item of a rule file."""
-
-    def __init__(self, file: str, node: yaml.Node) -> None:
-        self.file, self.line, self.name = file, _line(node), ""
-        self.fields: dict[str, yaml.Node] = {}
-        with self.reading():
-            self.fields = _mapping(node)
-        with self.reading("rule"):
-            self.name = _text(self.fields["rule"])
-
-    @contextmanager
-    def reading(self, key: str | None = None) -> Iterator[None]:
-        """Give the errors in the block the place of `key`, which must be there."""
-        line = _line(self.fields[key]) if key in self.fields else self.line
-        try:
-            if key is not None and key not in self.fields:
-                raise RuleError(f"the key {key!r} is missing")
-            yield
-        except RuleError as error:
-            raise RuleError(f"{self.file}:{line}: {f'rule {self.name!r}: ' if self.name else ''}{error}") from None
-
-    def words(self, key: str, choices: Collection[str], what: str) -> tuple[str, ...]:
-        if key not in self.fields:
-            return ()
-        with self.reading(key):
-            return tuple(_one_of(word, choices, what) for word in _items(self.fields[key]))
-
-    def rules(self, helpers: Helpers) -> Iterator[Rule]:
-        kind = next((kind for kind in _KEYS if kind in self.fields), "match")
-        for key in self.fields:
-            with self.reading(key):
-                _one_of(key, _KEYS[kind], "key")
-        read = {"match": self._rewrite, "fuse": self._fuse, "share": self._share}[kind]
-        for chosen in self._choices():
-            yield read(Scope(helpers), chosen)
-
-    def _choices(self) -> Iterator[dict[str, str]]:
-        """Each way to choose the ops under `for`."""
-        options: dict[str, list[str]] = {}
-        if "for" in self.fields:
-            with self.reading("for"):
-                for variable, node in _mapping(self.fields["for"]).items():
-                    words = _items(node)
-                    options[variable] = [op for word in words for op in GROUPS.get(word) or [op_named(word, {}).name]]
-        for ops in itertools.product(*options.values()):
-            yield dict(zip(options, ops, strict=True))
-
-    def _patterns(self, key: str, scope: Scope, chosen: Mapping[str, str]) -> tuple[Match, ...]:
-        with self.reading(key):
-            found = [compile_pattern(parse_term(text), scope, chosen) for text in _items(self.fields[key])]
-            patterns = tuple(pattern for pattern in found if isinstance(pattern, Match))
-            if not patterns or len(patterns) < len(found):
-                raise RuleError("a pattern must begin with an op")
-            if key == "fuse" and len(patterns) > 1:
-                raise RuleError("a fusion rule has one pattern")
-        scope.variables.add("root")
-        return patterns
-
-    def _common(
-        self, scope: Scope, chosen: Mapping[str, str]
-    ) -> tuple[str, str, int, dict[str, Expression], tuple[Expression, ...]]:
-        """The fields of `Rule`. A `let` sees those before it."""
-        lets, guards = {}, []
-        if "let" in self.fields:
-            with self.reading("let"):
-                for name, node in _mapping(self.fields["let"]).items():
-                    if name in scope.variables:
-                        raise RuleError(f"{name!r} is already bound")
-                    lets[name] = _let(_text(node), scope, chosen)
-                    scope.variables.add(name)
-        if "when" in self.fields:
-            with self.reading("when"):
-                guards = [scope.compile(parse_expression(text)) for text in _items(self.fields["when"])]
-        return self.name, self.file, self.line, lets, tuple(guards)
-
-    def _rewrite(self, scope: Scope, chosen: Mapping[str, str]) -> Rewrite:
-        patterns = self._patterns("match", scope, chosen)
-        common = self._common(scope, chosen)
-        with self.reading("to"):
-            templates = tuple(compile_template(parse_term(text), scope, chosen) for text in _items(self.fields["to"]))
+    def rewrite(self) -> Rewrite:
+        entry, patterns = self._entry, self._patterns("match")
+        common, templates = self._common(), []
+        for node in items(entry.required("to")):
+            with entry.at(node):
+                term = parse_term(text(node))
+                templates.append(Written(term, compile_template(term, self._scope, self._chosen)))
+        with entry.at(entry.fields["to"]):
             if len(templates) != len(patterns):
-                raise RuleError(f"'to' needs a result for each of the {len(patterns)} patterns, not {len(templates)}")
-        inexact = frozenset(self.words("inexact", ALLOWED_TAGS["fast"], "tag"))
-        return Rewrite(*common, patterns=patterns, templates=templates, inexact=inexact, grows=self._rounds())
+                raise RuleError(f"'to' needs one result for each pattern, so {len(patterns)}, not {len(templates)}")
+        inexact = frozenset(entry.words("inexact", ALLOWED_TAGS["fast"], "tag"))
+        return Rewrite(*common, patterns, tuple(templates), inexact, self._rounds())
 
-    def _rounds(self) -> int | None:
-        if "grows" not in self.fields:
-            return None
-        with self.reading("grows"):
-            word = _text(self.fields["grows"]).lower()
-            if word not in _ROUNDS and not (word.isdecimal() and int(word)):
-                raise RuleError(f"'grows' is true, false or a number of rounds, not {word!r}")
-        return _ROUNDS[word] if word in _ROUNDS else int(word)
-
-    def _fuse(self, scope: Scope, chosen: Mapping[str, str]) -> Fuse:
-        (pattern,) = self._patterns("fuse", scope, chosen)
-        into = self.words("into", CONTEXTS, "context")
-        starts = self.words("starts", CONTEXTS, "context")
-        with self.reading():
+    def fuse(self) -> Fuse:
+        entry, (pattern, *more) = self._entry, self._patterns("fuse")
+        starts, into = entry.words("starts", CONTEXTS, "context"), entry.words("into", CONTEXTS, "context")
+        with entry.at():
+            if more:
+                raise RuleError("a fusion rule has one pattern")
             if not into and not starts:
                 raise RuleError("a fusion rule needs 'starts', 'into' or both")
         operands = {}
-        if "operands" in self.fields:
-            names = [x.name if isinstance(x, Variable | Rest) else x.alias or "" for x in pattern.operands]
-            with self.reading("operands"):
-                for name, node in _mapping(self.fields["operands"]).items():
-                    operands[_one_of(name, names, "operand")] = _one_of(
-                        _text(node), (*CONTEXTS, MEMORY, SAME), "context"
-                    )
-        return Fuse(*self._common(scope, chosen), pattern=pattern, starts=starts, into=into, operands=operands)
+        for name, node in entry.pairs("operands").items():
+            with entry.at(node):
+                one_of(name, [*filter(None, map(name_of, pattern.operands))], "operand")
+                operands[name] = one_of(text(node), (*CONTEXTS, MEMORY, SAME), "context")
+        return Fuse(*self._common(), pattern, starts, into, operands)
 
-    def _share(self, scope: Scope, chosen: Mapping[str, str]) -> Share:
-        scope.variables.update(("a", "b"))
-        first = self.words("share", CONTEXTS, "context")
-        return Share(*self._common(scope, chosen), first=first, second=self.words("with", CONTEXTS, "context") or first)
+    def share(self) -> Share:
+        self._scope.variables.update("a", "b")
+        self._scope.tensors.update(a=(), b=())
+        first = self._entry.words("share", CONTEXTS, "context")
+        return Share(*self._common(), first, self._entry.words("with", CONTEXTS, "context") or first)
+
+    def _patterns(self, key: str) -> tuple[Match, ...]:
+        patterns: list[Match] = []
+        for node in items(self._entry.required(key)):
+            with self._entry.at(node):
+                pattern = compile_pattern(parse_term(text(node)), self._scope, self._chosen)
+                if not isinstance(pattern, Match):
+                    raise RuleError("a pattern must begin with an op")
+                patterns.append(pattern)
+        with self._entry.at(self._entry.fields[key]):
+            if not patterns:
+                raise RuleError(f"{key!r} lists no pattern")
+            _check_patterns(patterns)
+        self._scope.variables.add("root")
+        self._scope.tensors["root"] = attribute_names(patterns[0])
+        return tuple(patterns)
+
+    def _common(self) -> tuple[str, str, int, dict[str, Expression], tuple[Expression, ...]]:
+        """The fields of `Rule`. A `let` sees those before it, and each side of an `and` is a guard of its own."""
+        entry, lets, guards = self._entry, dict[str, Expression](), list[Expression]()
+        for name, node in entry.pairs("let").items():
+            with entry.at(node):
+                if name in self._scope.variables or not name.isidentifier():
+                    raise RuleError(f"{name!r} is {'already bound' if name.isidentifier() else 'not a name'}")
+                lets[name] = self._let(text(node))
+            self._scope.variables.add(name)
+        for node in entry.each("when"):
+            with entry.at(node):
+                test = parse_expression(text(node))
+                if isinstance(test, ast.Tuple):
+                    raise RuleError("join conditions with 'and', not with commas")
+                tests = test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]
+                guards += [Written(test, self._scope.compile(test)) for test in tests]
+        return entry.name, entry.file, entry.line, lets, tuple(guards)
+
+    def _let(self, source: str) -> Written:
+        if not is_template(term := parse_term(source), self._scope, self._chosen):
+            return Written(value := parse_expression(source), self._scope.compile(value))
+        template = compile_template(term, self._scope, self._chosen)
+        return Written(term, lambda bindings: template(bindings, bindings["root"].shape))
+
+    def _rounds(self) -> int | None:
+        if (node := self._entry.fields.get("grows")) is None:
+            return None
+        with self._entry.at(node):
+            word = text(node).lower()
+            if word not in _ROUNDS and not re.fullmatch("[1-9][0-9]{0,8}", word):
+                raise RuleError(f"'grows' is true, false or a number of rounds, not {word!r}")
+        return _ROUNDS[word] if word in _ROUNDS else int(word)

@@ -1,17 +1,20 @@
-"""The three kinds of rule: what is equal, what may be fused, and which kernels may merge."""
+"""The kinds of rule: what is equal, what may be fused, and which kernels may merge."""
 
 from __future__ import annotations
 
+import ast
 import fnmatch
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
-from egxla.errors import OptionError, RuleError, suggestion
+from egxla.errors import Error, OptionError, RuleError, suggestion
 from egxla.hlo.shape import leaves
 from egxla.hlo.tensor import Tensor
-from egxla.rewrite.expression import MATCHED, Bindings, Expression
+from egxla.rewrite.expression import MATCHED, Bindings, Expression, Written
 from egxla.rewrite.pattern import Match
+from egxla.rewrite.schema import Constructor, Spelled
 from egxla.rewrite.template import Template, Term
 
 ALLOWED_TAGS = {
@@ -31,6 +34,17 @@ class Rule:
     line: int
     lets: Mapping[str, Expression]
     guards: tuple[Expression, ...]
+    _: KW_ONLY
+    text: str = ""  # as it was written
+    chosen: Mapping[str, str] = field(default_factory=dict)  # the op of each variable under `for`
+    installed: bool = False  # whether it came with a package, and not from the user
+
+    def __str__(self) -> str:
+        return f"{self.place}: rule {self.name!r}"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
     def holds(self, bindings: Bindings) -> bool:
         return all(guard(bindings) for guard in self.guards)
@@ -41,8 +55,8 @@ class Rule:
         try:
             yield
         except Exception as error:
-            cause = error if isinstance(error, RuleError) else f"{type(error).__name__}: {error}"
-            raise RuleError(f"{self.file}:{self.line}: rule {self.name!r}: {cause}") from error
+            cause = error if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+            raise RuleError(f"{self}: {cause}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +70,31 @@ class Rewrite(Rule):
 
     def results(self, bindings: Bindings, roots: Sequence[Tensor]) -> list[Term]:
         """What the values that the patterns matched are equal to."""
-        results = []
-        for template, root in zip(self.templates, roots, strict=True):
-            results.append(template(bindings, root.shape))
-            if results[-1].shape != root.shape:
-                raise RuleError(f"it changes a shape: {root.shape} would become {results[-1].shape}")
-        return results
+        return _results(self.templates, bindings, roots)
+
+
+@dataclass(frozen=True, eq=False)
+class Egg(Rule):
+    """A rule written in egglog. Where `facts` hold, each of `roots` equals the template at its position."""
+
+    declarations: tuple[str, ...]  # of its file's relations and functions
+    facts: str
+    nodes: tuple[tuple[Constructor, Spelled], ...]  # those that the facts match
+    classes: tuple[str, ...]  # the variables that the templates use, and the roots
+    roots: tuple[str, ...]
+    templates: tuple[Template, ...]
+    effects: str  # its actions on the file's relations and functions
+
+    def results(self, bindings: Bindings, roots: Sequence[Tensor]) -> list[Term]:
+        return _results(self.templates, bindings, roots)
+
+
+def _results(templates: Sequence[Template], bindings: Bindings, roots: Sequence[Tensor]) -> list[Term]:
+    results = [template(bindings, root.shape) for template, root in zip(templates, roots, strict=True)]
+    for result, root in zip(results, roots, strict=True):
+        if result.shape != root.shape:
+            raise RuleError(f"it changes a shape: {root.shape} would become {result.shape}")
+    return results
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +124,48 @@ class Share(Rule):
             return first in self.first and second in self.second and self.holds(Bindings({"a": a, "b": b}, self.lets))
 
 
+def false_guard(rule: Rule, bindings: Bindings, beyond: int = -1) -> tuple[int, str] | None:
+    """The number of the first guard that is false, if one is. If that is `beyond`, also its text and its variables."""
+    for number, guard in enumerate(rule.guards):
+        if not guard(bindings):
+            return number, _refusal(guard, bindings) if number > beyond else ""
+    return None
+
+
+def _refusal(guard: Expression, bindings: Bindings) -> str:
+    nodes = ast.walk(guard.node) if isinstance(guard, Written) else ()
+    names = sorted({node.id for node in nodes if isinstance(node, ast.Name)} & bindings.keys())
+    return f"`{guard}` is false" + " for " * bool(names) + ", ".join(f"{n} = {_shown(bindings[n])}" for n in names)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple) and not hasattr(value, "_fields"):
+        return f"[{', '.join([*map(_shown, value[:8]), *['...'] * (len(value) > 8)])}]"
+    return str(value.shape if isinstance(value, Tensor) else value)
+
+
 def touches_floats(bindings: Bindings) -> bool:
     """Whether a match involves a float, and so is one that a rule's tags gate."""
     return any(leaf.dtype.is_float for x in bindings[MATCHED] for leaf in leaves(x.shape))
 
 
-def without(rules: Sequence[Rule], globs: Sequence[str]) -> list[Rule]:
-    """The rules that no glob names, by rule or by file. A glob that names nothing is a mistake."""
+def named(rules: Sequence[Rule], globs: Sequence[str], option: str) -> list[Rule]:
+    """The rules that some glob names, by rule or by file. A glob that names nothing is a mistake in `option`."""
 
-    def names(rule: Rule) -> tuple[str, ...]:
-        return rule.name, rule.file, rule.file.rpartition(".")[0]
+    def names(rule: Rule) -> list[str]:
+        files = [rule.file] if rule.installed else [rule.file, os.path.basename(rule.file)]
+        return [rule.name, *files, *(os.path.splitext(file)[0] for file in files)]
 
-    known = dict.fromkeys(name for rule in rules for name in names(rule))
-    disabled: set[str] = set()
+    known = dict.fromkeys(name for rule in rules for name in names(rule)) if globs else {}
+    found: set[str] = set()
     for glob in globs:
-        if not (matches := fnmatch.filter(known, glob)):
-            raise OptionError(f"disable: {glob!r} matches no rule or rule file{suggestion(glob, known)}")
-        disabled.update(matches)
-    return [rule for rule in rules if disabled.isdisjoint(names(rule))]
+        if not (matches := [glob] if glob in known else fnmatch.filter(known, glob)):
+            raise OptionError(f"{option}: {glob!r} matches no rule or rule file{suggestion(glob, known)}")
+        found.update(matches)
+    return [rule for rule in rules if found and not found.isdisjoint(names(rule))]
+
+
+def without(rules: Sequence[Rule], globs: Sequence[str]) -> list[Rule]:
+    """The rules that no glob names."""
+    disabled = set(named(rules, globs, "disable"))
+    return [rule for rule in rules if rule not in disabled]

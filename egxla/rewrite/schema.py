@@ -18,7 +18,6 @@ PRELUDE = """
 (sort T)
 (constructor Id (i64) T)
 (function fact (T) i64 :merge (max old new))
-(relation Why (T i64 i64 i64))
 (relation Running (i64))
 """
 
@@ -32,6 +31,14 @@ class Constructor(NamedTuple):
 
     def declaration(self) -> str:
         return f"(constructor {self} (i64{' T' * self.arity}) T)"
+
+
+class Spelled(NamedTuple):
+    """An e-node, as the variables of an egglog rule that hold its class, its head and its operands."""
+
+    eclass: str
+    head: str
+    operands: tuple[str, ...]
 
 
 class Interned:

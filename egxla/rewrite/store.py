@@ -4,15 +4,46 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from egxla.hlo.module import Instruction
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.bounds import bounds_of
 from egxla.rewrite.database import Database
-from egxla.rewrite.egraph import Activity, Derivation, EGraph, ENode, Fusibility, Head, Numbering
-from egxla.rewrite.schema import PRELUDE, Constructor, Interned
+from egxla.rewrite.egraph import Activity, Derivation, EGraph, ENode, Fusibility, Head, Member, Numbering
+from egxla.rewrite.schema import PRELUDE, Constructor, Interned, Spelled
+
+
+class Firing(NamedTuple):
+    """What an egglog rule matches and makes. Each of `unions` is a class, and the new node that joins it, if any."""
+
+    rule: str
+    matched: tuple[Spelled, ...]
+    made: tuple[Spelled, ...]
+    unions: tuple[tuple[str, Spelled | None], ...]
+
+    @property
+    def columns(self) -> tuple[list[str], list[str]]:
+        """Its variables for classes, and those for heads."""
+        nodes = (*self.matched, *self.made)
+        classes = {*(x for node in nodes for x in (node.eclass, *node.operands)), *(root for root, _ in self.unions)}
+        return sorted(classes), sorted({node.head for node in nodes})
+
+    def derivations(self, rows: Iterable[Sequence[int]]) -> Iterator[tuple[int, Derivation]]:
+        """What rows of values for its columns tell, each with its class."""
+        names = [name for columns in self.columns for name in columns]
+        sources = {node.eclass: node for node in self.matched}
+        for row in rows:
+            value = dict(zip(names, row, strict=True))
+            members: dict[Spelled | None, Member] = {
+                node: (value[node.eclass], ENode(value[node.head], tuple([value[x] for x in node.operands])))
+                for node in (*self.matched, *self.made)
+            }
+            matched, made = (tuple([members[node] for node in nodes]) for nodes in (self.matched, self.made))
+            for root, new in self.unions:
+                source, target = (members[node][1] if node else None for node in (sources.get(root), new))
+                yield value[root], Derivation(self.rule, source, target, matched, made)
 
 
 class Store:
@@ -26,6 +57,7 @@ class Store:
         self.present: dict[str, list[int]] = defaultdict(list)  # the arities with which each op has been declared
         self._fusibilities = Numbering[Fusibility]()
         self._fused_arities: set[int] = set()
+        self._firings = Numbering[Firing]()
         self._input_heads: list[int] = []
         database.declare(PRELUDE)
         self._load()
@@ -45,6 +77,13 @@ class Store:
             self._fused_arities.add(len(operands))
             self.database.declare(f"(relation Fuses-{len(operands)} (i64 i64{' T' * len(operands)}))")
         return f"(Fuses-{len(operands)} {self._fusibilities(allowed)} {head} {' '.join(operands)})"
+
+    def records(self, firing: Firing) -> str:
+        """The action that records a firing, for provenance."""
+        known, (classes, heads) = len(self._firings.values), firing.columns
+        if (number := self._firings(firing)) == known:
+            self.database.declare(f"(relation Why{number} ({'T ' * len(classes)}{'i64 ' * len(heads)}))")
+        return f"(Why{number} {' '.join(classes + heads)})"
 
     @property
     def size(self) -> int:
@@ -82,7 +121,8 @@ class Store:
     def read(self, activity: Mapping[str, Activity]) -> EGraph:
         """The e-graph as plain values."""
         fuses = [f"Fuses-{arity}" for arity in sorted(self._fused_arities)]
-        tables = self.database.freeze(["Id", "Why", *fuses, *map(str, self.constructors)])
+        whys = {f"Why{n}": firing for n, firing in enumerate(self._firings.values)}
+        tables = self.database.freeze(["Id", *whys, *fuses, *map(str, self.constructors)])
         number = Numbering[Any]()
         by_id = [number(token) for _, token in sorted(tables["Id"], key=lambda row: row[0])]
         class_of = dict(zip(self._instructions, by_id, strict=True))
@@ -95,9 +135,11 @@ class Store:
             for allowed, head, *operands, _ in sorted(tables[table], key=lambda row: row[0]):
                 fusibility[ENode(head, tuple(map(number, operands)))].append(self._fusibilities.values[allowed])
         derivations: dict[int, list[Derivation]] = defaultdict(list)
-        for token, rule, source, target, _ in tables["Why"]:
-            derivation = Derivation(self.rule_names.values[rule], source, None if target < 0 else target)
-            derivations[number(token)].append(derivation)
+        for table, firing in whys.items():
+            split = len(firing.columns[0])
+            rows = sorted((*map(number, row[:split]), *row[split:-1]) for row in tables[table])
+            for eclass, derivation in firing.derivations(rows):
+                derivations[eclass].append(derivation)
         inputs = {
             instruction: (class_of[instruction], ENode(head, tuple([class_of[x] for x in instruction.operands])))
             for instruction, head in zip(self._instructions, self._input_heads, strict=True)
