@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Unpack, runtime_checkable
@@ -13,7 +13,7 @@ from egxla.hlo.module import Module
 from egxla.hlo.shape import Array
 from egxla.hlo.verifier import verify
 from egxla.memory.dataflow import nest
-from egxla.optimizer import Optimizer
+from egxla.optimizer import Optimizer, Solved
 from egxla.options import Keywords, Options, resolve
 from egxla.passes import PREPARE, Pass, PassRecord, run_pipeline
 from egxla.runtime.emit import emit_program
@@ -55,7 +55,7 @@ def optimize_recorded(module: Module, backend: str = "cpu", **keywords: Unpack[K
     """`optimize`, with the record of how it went."""
     if backend == "interpreter":
         return Optimized(compile(module, backend, **keywords).module)
-    return _optimize(_checked(module), resolve(backend, keywords))
+    return optimize_with(_checked(module), resolve(backend, keywords))
 
 
 def compile(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) -> Executable:
@@ -66,7 +66,12 @@ def compile(module: Module, backend: str = "cpu", **keywords: Unpack[Keywords]) 
     options = resolve(backend, keywords)
     if not isinstance(options.backend, Loader):
         raise UnsupportedError(f"the backend {backend!r} can optimize a module, but cannot run one")
-    optimized = _optimize(_checked(module), options)
+    return build_executable(optimize_with(_checked(module), options), options)
+
+
+def build_executable(optimized: Optimized, options: Options) -> Executable:
+    """All that follows the optimizer, for a back end that is a `Loader`."""
+    assert isinstance(options.backend, Loader)
     program = emit_program(optimized.module)
     launcher = options.backend.load(program, options.dump_to)
     stats = Stats(count_kernels(program), launcher.temp_bytes, optimized.seconds, optimized.rules, optimized.passes)
@@ -80,8 +85,9 @@ def _checked(module: Module) -> Module:
     return module
 
 
-def _optimize(module: Module, options: Options) -> Optimized:
-    optimizer = Optimizer(options)
+def optimize_with(module: Module, options: Options, watch: Callable[[Solved], None] = lambda _: None) -> Optimized:
+    """Optimize a valid module under options that are already resolved."""
+    optimizer = Optimizer(options, watch)
     optimized, records = run_pipeline(module, [*PREPARE, Pass("saturate-and-extract", optimizer)], options.dump_to)
     return Optimized(optimized, tuple(records), optimizer.seconds, optimizer.rules)
 

@@ -39,6 +39,7 @@ class Options:
     rules: Sequence[Rule]
     effort: int
     dump_to: Path | None
+    unused: Sequence[Rule] = ()  # the rules that were loaded, but that `disable` or the effort left out
 
 
 def resolve(backend_name: str, keywords: Keywords) -> Options:
@@ -59,10 +60,13 @@ def resolve(backend_name: str, keywords: Keywords) -> Options:
     cost_model = plugins.find_cost_model(keywords.get("cost_model") or backend.kind)
 
     files, helpers = _paths("rules", keywords.get("rules", ())), _paths("helpers", keywords.get("helpers", ()))
-    rules = without(plugins.find_rules(files, helpers), _paths("disable", keywords.get("disable", ())))
+    loaded = plugins.find_rules(files, helpers)
+    enabled = without(loaded, _paths("disable", keywords.get("disable", ())))
+    rules = dict.fromkeys(enabled if effort else [])
+    unused = [rule for rule in loaded if rule not in rules]
     dump_to = keywords.get("dump_to")
     folder = None if dump_to is None else Path(_path("dump_to", dump_to))
-    return Options(backend, device, cost_model, numerics, rules if effort else [], effort, folder)
+    return Options(backend, device, cost_model, numerics, list(rules), effort, folder, unused)
 
 
 def _among(name: str, value: Any, choices: Sequence[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import signal
 import sys
@@ -12,14 +13,16 @@ from typing import Annotated, NoReturn
 import typer
 
 from egxla.cli.check import check
+from egxla.cli.explain import explain
 from egxla.cli.opt import opt
+from egxla.cli.rules import rules
 from egxla.cli.run import run
-from egxla.cli.terminal import Status, complain, write
+from egxla.cli.terminal import Status, complain, show, write
 from egxla.errors import Error
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 
-for command in run, opt, check:
+for command in run, opt, check, explain, rules:
     app.command()(command)
 
 
@@ -40,8 +43,16 @@ def _egxla(
     """A tensor compiler for HLO whose optimizations are rule files on an e-graph."""
 
 
+class _Warnings(logging.Handler):
+    """Shows what the compiler logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        show(record.getMessage(), "bold yellow", label="egxla: warning: ", stderr=True)
+
+
 def dispatch(arguments: Sequence[str]) -> int:
     """Run the command that `arguments` name, and return its exit status. Only a bug shows a traceback."""
+    logging.getLogger("egxla").addHandler(warnings := _Warnings(logging.WARNING))
     try:
         status = typer.main.get_command(app).main(arguments or ["--help"], "egxla", standalone_mode=False)
     except typer.TyperException as error:
@@ -58,6 +69,8 @@ def dispatch(arguments: Sequence[str]) -> int:
         if status == Status.INTERRUPTED:
             complain("interrupted")
         return int(status or Status.OK)
+    finally:
+        logging.getLogger("egxla").removeHandler(warnings)
     return Status.BAD_INPUT
 
 

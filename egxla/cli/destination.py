@@ -70,4 +70,4 @@ class Destination:
 
 def _files(inputs: Iterable[str]) -> Iterator[Path]:
     for path in map(Path, inputs):
-        yield from filter(Path.is_file, path.rglob("*.y*ml") if path.is_dir() else [path])
+        yield from filter(Path.is_file, [*path.rglob("*.y*ml"), *path.rglob("*.egg")] if path.is_dir() else [path])

@@ -1,0 +1,69 @@
+"""Find the rules behind a wrong answer, by compiling with fewer and fewer of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from egxla import reference
+from egxla.check import Agreement, compare
+from egxla.compiler import Loader, Optimized, build_executable, optimize_with
+from egxla.hlo.module import Module
+from egxla.options import Options
+from egxla.reference import Value
+from egxla.report.study import Study
+from egxla.rewrite.rule import Rule
+
+
+class Blame(NamedTuple):
+    """With just `rules`, the likeliest first, these outputs are `wrong`. There may be no rules at all."""
+
+    rules: Sequence[Rule]
+    wrong: Sequence[Agreement]
+    in_back_end: bool  # the optimized module is right, and only the code that was made of it is not
+
+
+def bisect(module: Module, options: Options, arguments: Sequence[Value]) -> Blame | None:
+    """A small set of rules under which the result differs from the reference's, or None if it does not differ.
+
+    If the back end cannot run here, the reference runs the optimized module in its place.
+    """
+    wanted = reference.evaluate(module, arguments)
+
+    def differences(got: Value) -> list[Agreement]:
+        return [agreement for agreement in compare(got, wanted) if not agreement.ok]
+
+    def wrong(optimized: Optimized) -> list[Agreement]:
+        if isinstance(options.backend, Loader):
+            return differences(build_executable(optimized, options)(*arguments))
+        return differences(reference.evaluate(optimized.module, arguments))
+
+    def under(names: Collection[str]) -> Optimized:
+        return optimize_with(
+            module, replace(options, rules=[r for r in options.rules if r.name in names], dump_to=None)
+        )
+
+    study = Study.of(module, options)
+    if not wrong(study.optimized):
+        return None
+    # A user's rules are the likelier, so they go last: the search then keeps one before any built-in rule.
+    rules = {rule.name: rule for rule in sorted(options.rules, key=lambda rule: not rule.installed)}
+    used = [name for name in rules if name in study.optimized.rules]
+    needed = _needed(used if wrong(under(used)) else list(rules), lambda names: bool(wrong(under(names))))
+    optimized = under(needed)
+    in_back_end = not differences(reference.evaluate(optimized.module, arguments))
+    return Blame([rules[name] for name in needed], wrong(optimized), in_back_end)
+
+
+def _needed(suspects: Sequence[str], fails: Callable[[Collection[str]], bool]) -> list[str]:
+    """A few of `suspects` that fail as they all do. The last of the shortest run that fails is one; then go again."""
+    needed: list[str] = []
+    while suspects and not fails(needed):
+        passing, failing = 0, len(suspects)
+        while failing - passing > 1:
+            middle = (passing + failing) // 2
+            passing, failing = (passing, middle) if fails([*needed, *suspects[:middle]]) else (middle, failing)
+        needed.append(suspects[passing])
+        suspects = suspects[:passing]
+    return needed
