@@ -1,0 +1,29 @@
+"""Bisection names the rules that a wrong answer needs, and no bystander."""
+
+import pytest
+from rewriting import module
+
+from egxla.check import random_arguments
+from egxla.report.bisection import bisect
+
+PROGRAM = module("""x = f32[99] parameter(0); y = f32[99] parameter(1); a = f32[99] abs(x); b = f32[99] abs(a)
+    n = f32[99] negate(y); s = f32[99] add(b, n); z = f32[99] tanh(s)""")
+RIGHT = """
+- {rule: enabler, match: 'add(x, negate(y))', to: 'subtract(x, y)'}
+- {rule: bystander, match: abs(abs(x)), to: abs(x)}
+"""
+
+
+def blamed(options):
+    blame = bisect(PROGRAM, options, random_arguments(PROGRAM))
+    return blame and ([rule.name for rule in blame.rules], blame.in_back_end)
+
+
+def test_a_right_answer_blames_nothing(options):
+    assert blamed(options(RIGHT)) is None
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_it_finds_a_wrong_rule_and_the_one_that_leads_to_it(options, backend):
+    rules = RIGHT + "- {rule: wrong, match: 'tanh(subtract(x, y))', to: x}"
+    assert blamed(options(rules, backend=backend)) == (["wrong", "enabler"], False)
