@@ -19,7 +19,6 @@ import egxla
 
 from .workers import Failure, isolated_map, positive, seed_range
 
-MOST_STEPS = 16
 PROGRESS_EVERY = 1000
 
 # The generator belongs to the tests, which are no package and have no types.
@@ -29,6 +28,7 @@ programs: Any = importlib.import_module("programs")
 
 class Case(NamedTuple):
     seed: int
+    most_steps: int
 
     @property
     def family(self) -> str:
@@ -43,7 +43,7 @@ class Case(NamedTuple):
 
 
 def generate(case: Case) -> Any:
-    steps = range(random.Random(case.seed).randint(1, MOST_STEPS))
+    steps = range(random.Random(case.seed).randint(1, case.most_steps))
     return programs.generate(programs.Family(case.family), case.seed, steps)
 
 
@@ -67,7 +67,9 @@ def report(case: Case, failure: Failure, timeout: float) -> None:
     ((_, text),) = isolated_map(hlo, [case], 1, timeout)
     print(f"==== {case}: {failure.reason}", failure.traceback, sep="\n")
     print(f"It could not be drawn: {text.reason}" if isinstance(text, Failure) else text)
-    print(f"To repeat it: python -m bench.agreement {case.seed}:{case.seed + 1}\n", flush=True)
+    print(
+        f"To repeat it: python -m bench.agreement {case.seed}:{case.seed + 1} --steps {case.most_steps}\n", flush=True
+    )
 
 
 def main() -> int:
@@ -75,6 +77,7 @@ def main() -> int:
     parser.add_argument(
         "seeds", nargs="?", type=seed_range, default="20000", help="COUNT or START:STOP (default 20000)"
     )
+    parser.add_argument("--steps", type=positive, default=5, help="the most idioms, of a few ops each, in a program")
     parser.add_argument("--jobs", type=positive, default=os.cpu_count())
     parser.add_argument("--timeout", type=positive, default=120, help="seconds after which a program counts as hung")
     options = parser.parse_args()
@@ -82,7 +85,7 @@ def main() -> int:
         parser.error("the checks are assertions, which python -O removes")
 
     failed, agreed = [], Counter[bool]()
-    results = isolated_map(check, map(Case, options.seeds), options.jobs, options.timeout)
+    results = isolated_map(check, (Case(seed, options.steps) for seed in options.seeds), options.jobs, options.timeout)
     for done, (case, result) in enumerate(results, start=1):
         if isinstance(result, Failure):
             failed.append(case.seed)

@@ -16,7 +16,7 @@ from egxla.hlo.tensor import Tensor
 from egxla.rewrite.expression import MATCHED, Bindings, Expression
 from egxla.rewrite.pattern import Match, Pattern, Rest, Splat, name_of, outline
 from egxla.rewrite.rule import Egg
-from egxla.rewrite.schema import KNOWN, Constructor, Interned, Spelled
+from egxla.rewrite.schema import KNOWN, SPLAT, Constructor, Interned, Spelled
 from egxla.rewrite.template import Matched
 
 Arities = tuple[int, ...]
@@ -74,6 +74,16 @@ class Query:
     def roots_are_unknown(self) -> str:
         """The facts that no matched class is known to be constant."""
         return " ".join(f"(< {self.key[self._classes[root]]} {KNOWN})" for root in self.roots)
+
+    @property
+    def skips_futile_matches(self) -> str:
+        """The facts that no matched op is inside a splat's class, nor is its own operand.
+
+        Such e-nodes are never extracted, and pile up: every product with zero lands in the class of zero.
+        """
+        inner = [node.eclass for node in self.nodes if node.eclass not in self.roots]
+        loops = {f"(!= {node.eclass} {x})": None for node in self.nodes for x in node.operands}
+        return " ".join([*(f"(< {self.key[self._classes[name]]} {SPLAT})" for name in inner), *loops])
 
     @property
     def tests_values(self) -> bool:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import ast
 import fnmatch
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 
 from egxla.errors import Error, OptionError, RuleError, suggestion
 from egxla.hlo.shape import leaves
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.expression import MATCHED, Bindings, Expression, Written
-from egxla.rewrite.pattern import Match
+from egxla.rewrite.pattern import Match, Splat, operand_orders, parts
 from egxla.rewrite.schema import Constructor, Spelled
 from egxla.rewrite.template import Template, Term
 
@@ -59,8 +61,26 @@ class Rule:
             raise RuleError(f"{self}: {cause}") from error
 
 
+class _Patterned:
+    """What the engine wants to know of a rule's patterns, for each program anew."""
+
+    patterns: tuple[Match, ...]
+
+    @cached_property
+    def edges(self) -> frozenset[tuple[str, str]]:
+        """Each op in the patterns, with the op of each operand that is no variable."""
+        users = [part for pattern in self.patterns for part in parts(pattern) if isinstance(part, Match)]
+        pairs = [(user.op, x) for user in users for x in user.operands if isinstance(x, Match | Splat)]
+        return frozenset((op, x.op if isinstance(x, Match) else "constant") for op, x in pairs)
+
+    @cached_property
+    def orders(self) -> list[tuple[Match, ...]]:
+        """The patterns, with the operands of commutative ops in each order."""
+        return list(itertools.product(*map(operand_orders, self.patterns)))
+
+
 @dataclass(frozen=True, eq=False)
-class Rewrite(Rule):
+class Rewrite(Rule, _Patterned):
     """Where all of `patterns` match, at different values, each equals the template at its position."""
 
     patterns: tuple[Match, ...]
@@ -98,7 +118,7 @@ def _results(templates: Sequence[Template], bindings: Bindings, roots: Sequence[
 
 
 @dataclass(frozen=True, eq=False)
-class Fuse(Rule):
+class Fuse(Rule, _Patterned):
     """The op at the top of `pattern` may be computed in a kernel's contexts, and its operands in others."""
 
     pattern: Match
@@ -106,9 +126,8 @@ class Fuse(Rule):
     into: tuple[str, ...]
     operands: Mapping[str, str]
 
-    @property
-    def patterns(self) -> tuple[Match, ...]:
-        return (self.pattern,)
+    def __post_init__(self) -> None:
+        vars(self).update(patterns=(self.pattern,), orders=[(self.pattern,)])  # Contexts go by position: no swapping.
 
 
 @dataclass(frozen=True, eq=False)

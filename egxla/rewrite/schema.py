@@ -2,7 +2,8 @@
 
 An op with n operands is a constructor `(Op-n head T ...)`. Its head, which holds the attributes and the result's
 shape, is interned as an i64: Python objects would be slow, and f64 would confuse 0.0 with -0.0. `(fact class)` is
-interned too: the class's shape, with its bounds or its constant value if known. A constant's fact is KNOWN or more.
+interned too: the class's shape, with its bounds or its constant value if known. A constant's fact is KNOWN or more,
+and a splat's is SPLAT or more.
 """
 
 from __future__ import annotations
@@ -12,13 +13,12 @@ from typing import NamedTuple
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.egraph import Head, Numbering
 
-_BOUNDED, KNOWN = 2**32, 2**33
+_BOUNDED, KNOWN, SPLAT = 1 << 32, 2 << 32, 3 << 32
 
 PRELUDE = """
 (sort T)
 (constructor Id (i64) T)
 (function fact (T) i64 :merge (max old new))
-(relation Running (i64))
 """
 
 
@@ -50,7 +50,9 @@ class Interned:
 
     def fact(self, tensor: Tensor) -> int:
         """The number of what is known of a value. Of two facts of one class, the larger says no less."""
-        rank = KNOWN if tensor.literal else _BOUNDED if tensor.bounds else 0
+        rank = _BOUNDED if tensor.bounds else 0
+        if tensor.literal:
+            rank = KNOWN if tensor.literal.shape.dims else SPLAT
         return rank + self._facts(Tensor(tensor.shape, tensor.literal, bounds=tensor.bounds))
 
     def tensor(self, fact: int) -> Tensor:

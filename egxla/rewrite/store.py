@@ -52,7 +52,6 @@ class Store:
     def __init__(self, database: Database, instructions: Sequence[Instruction]) -> None:
         self.database, self._instructions = database, instructions
         self.interned = Interned()
-        self.rule_names = Numbering[str]()
         self.constructors: dict[Constructor, None] = {}
         self.present: dict[str, list[int]] = defaultdict(list)  # the arities with which each op has been declared
         self._fusibilities = Numbering[Fusibility]()

@@ -89,7 +89,7 @@ def test_an_endless_rule_is_stopped(rules):
         ("(function f (T) i64 :merge (py-exec old))", "unknown name 'py-exec'"),
         ("(function f (T) i64 :merge other)", "only old, new"),
         ("(relation R (PyObject))", "unknown sort 'PyObject'"),
-        ("(rule ((Running n)) ((union n n)))", "unknown name 'Running'"),
+        ("(rule ((Feeds c n)) ((union c c)))", "unknown name 'Feeds'"),
         ("(rule ((= e (Abs-1 h x))) ((set (fact e) 0)))", "is not a let, a union, or a row"),
         ("(rule ((Abs-1 h x)) ((delete (Abs-1 h x))))", "is not a let, a union, or a row"),
         ("(rewrite (Abs-1 h x) x :ruleset load)", "is not of the form"),
