@@ -59,3 +59,30 @@ def pointwise_einsum(labels: DimLabels) -> Einsum:
     indices = (labels.output_batch, summed, *labels.output_spatial)
     kernel = compose((summed, labels.output_feature), inverse((labels.kernel_input, labels.kernel_output)))
     return einsum(compose(indices, inverse(inputs)), kernel, kept=())
+
+
+def dilated_window(window: Sequence[WindowDim], sizes: Sequence[int], gaps: Sequence[int]) -> tuple[WindowDim, ...]:
+    """The window for a kernel of `sizes` that skips the `gaps` between its elements."""
+    return tuple(
+        w._replace(size=size, rhs_dilate=w.rhs_dilate * (gap + 1))
+        for w, size, gap in zip(window, sizes, gaps, strict=True)
+    )
+
+
+def exchanged_window(window: Sequence[WindowDim], image: Sequence[int]) -> tuple[WindowDim, ...]:
+    """The window that slides a reversed `image` over the reversed kernel, and so pairs the same elements."""
+
+    def exchanged(w: WindowDim, size: int) -> WindowDim:
+        longer_by = (size - 1) * w.lhs_dilate - (w.size - 1) * w.rhs_dilate
+        return WindowDim(size, w.stride, w.low + longer_by, w.high + longer_by, w.rhs_dilate, w.lhs_dilate, True)
+
+    return tuple(map(exchanged, window, image))
+
+
+def exchanged_labels(n: DimLabels) -> DimLabels:
+    """The labels once the kernel's output features are the batch, and the input's batch is the output features."""
+    return DimLabels(
+        *(n.kernel_output, n.kernel_input, n.kernel_spatial),
+        *(n.input_feature, n.input_batch, n.input_spatial),
+        *(n.output_feature, n.output_batch, n.output_spatial),
+    )

@@ -44,6 +44,11 @@ def from_other_end(x: Tensor, dims: Sequence[int], ranges: Ranges) -> Ranges:
     )
 
 
+def resized(x: Tensor, dim: int, *sizes: int) -> Dims:
+    """The sizes of `x`, with others in place of one."""
+    return (*x.dims[:dim], *sizes, *x.dims[dim + 1 :])
+
+
 def can_concatenate(dim: int, *xs: Tensor) -> bool:
     return len({(x.rank, x.dims[:dim], x.dims[dim + 1 :]) for x in xs}) == 1
 
@@ -104,6 +109,19 @@ def padded_window(window: Sequence[WindowDim], padding: Sequence[Padding]) -> tu
 def window_along(window: Sequence[WindowDim], dims: Sequence[int]) -> tuple[WindowDim, ...]:
     """The window that does nothing outside `dims`."""
     return tuple(w if dim in dims else WindowDim(1) for dim, w in enumerate(window))
+
+
+class WindowedRange(NamedTuple):
+    taken: Range
+    window: WindowDim
+
+
+def slice_then_window(size: int, w: WindowDim, taken: Range) -> WindowedRange:
+    """What it comes to, along a dimension of `size`, to slide a window and then to take some of its places."""
+    covered = Range(taken.start * w.stride, range(*taken)[-1] * w.stride + (w.size - 1) * w.rhs_dilate + 1)
+    part, edges = slice_then_pad(size, Padding(w.low, w.high, w.lhs_dilate - 1), covered)
+    stride = w.stride * min(taken.stride, taken.limit)
+    return WindowedRange(part, w._replace(stride=stride, low=edges.low, high=edges.high, lhs_dilate=edges.interior + 1))
 
 
 def interleave(firsts: Sequence[int], seconds: Sequence[int]) -> Dims:

@@ -1,4 +1,4 @@
-# Concatenations that merge, that undo a split, or that are pads.
+# Concatenations that merge, that undo a split, or that are broadcasts or pads.
 
 - rule: concatenate-one
   match: concatenate(x)
@@ -27,6 +27,22 @@
     - r[dim].stride == s[dim].stride
     - s[dim].start == r[dim].start + a.dims[dim] * r[dim].stride
   to: concatenate(slice(x, slice=joined), *rest, dimensions=d)
+
+- rule: concatenate-two-copies
+  match: concatenate(x, x, *rest, dimensions=d)
+  let:
+    copies: >
+      broadcast(x, dimensions=[dim + (dim >= d[0]) for dim in range(x.rank)], shape=resized(x, d[0], 2, x.dims[d[0]]))
+  when: x.size > 0
+  to: concatenate(reshape(copies, shape=resized(x, d[0], 2 * x.dims[d[0]])), *rest, dimensions=d)
+
+- rule: concatenate-one-more-copy
+  match: concatenate(reshape(y := broadcast(x, dimensions=b)), x, *rest, dimensions=d)
+  let:
+    count: y.dims[d[0]] + 1
+    copies: broadcast(x, dimensions=b, shape=resized(y, d[0], count))
+  when: x.size > 0 and y.rank == x.rank + 1 and b == others(y, d)
+  to: concatenate(reshape(copies, shape=resized(x, d[0], count * x.dims[d[0]])), *rest, dimensions=d)
 
 - rule: leading-constant-as-pad
   match: concatenate(edge := splat(c), *xs, dimensions=d)

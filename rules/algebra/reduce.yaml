@@ -11,7 +11,7 @@
   match: reduce(x, init, to_apply=f)
   let:
     combined: op(broadcast(init, dimensions=[]), reshape(x))
-  when: x.size == root.size and combined.op == reducer_op(f)
+  when: x.size == root.size and not is_identity_of(f, init) and combined.op == reducer_op(f)
   to: combined
 
 - rule: reduce-of-reduce

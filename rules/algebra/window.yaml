@@ -29,3 +29,12 @@
   to: reduce_window(first, init, window=window_along(window, others(x, wide[:1])), to_apply=f)
   inexact: [reassociate]
   grows: 2
+
+- rule: slice-before-window               # the last of a running total is a plain sum
+  match: slice(reduce_window(x, init, window=window, to_apply=f), slice=r)
+  let:
+    each: >
+      [slice_then_window(size, w, taken) for size, w, taken in zip(x.dims, window, r)]
+  when: root.size > 0
+  to: reduce_window(slice(x, slice=[dim.taken for dim in each]), init, window=[dim.window for dim in each], to_apply=f)
+  grows: true
