@@ -73,6 +73,8 @@ class _File:
                 form, given = _without(form, ":name")
                 name = name if given is None else write(given).strip('"')
                 place += f"rule {name!r}: "
+                if given is not None and not re.fullmatch(r"\S+", name):
+                    raise RuleError("a rule's name is one word, such as add-zero")
             if len(list(atoms(form))) > _LONGEST:
                 raise RuleError("this is too long")
             return [self._rule(name, command, *sides) for sides in self._sides(form)]

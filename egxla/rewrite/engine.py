@@ -12,11 +12,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from egxla.rewrite.egraph import Activity
+from egxla.rewrite.firings import Firing
 from egxla.rewrite.query import EggQuery, Mismatch, Query
 from egxla.rewrite.questions import Instance, Key, Question, Questions, Runnable, fuses
 from egxla.rewrite.rule import Egg, Fuse, Rewrite, false_guard, touches_floats
 from egxla.rewrite.schema import Spelled
-from egxla.rewrite.store import Firing, Store
+from egxla.rewrite.store import Store
 from egxla.rewrite.template import Built, Term
 from egxla.rewrite.work import Overwork
 

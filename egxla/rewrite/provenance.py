@@ -74,16 +74,14 @@ class _Proof:
             self._waiting[eclass].append(node)
 
     def rules(self, anchors: Iterable[Member]) -> set[str]:
-        rules: set[str] = set()
-        taken: set[int] = set()
+        taken: set[Derivation] = set()
         pending = list(anchors)
         for eclass, node in pending:
             for derivation in self._join(eclass, node):
-                if id(derivation) not in taken:
-                    taken.add(id(derivation))
-                    rules.update([] if self._spells_a_splat(derivation) else [derivation.rule])
+                if derivation not in taken:
+                    taken.add(derivation)
                     pending += self._needs(derivation)
-        return rules
+        return {derivation.rule for derivation in taken if not self._spells_a_splat(derivation)}
 
     def _join(self, eclass: int, node: ENode) -> list[Derivation]:
         if eclass not in self._classes:

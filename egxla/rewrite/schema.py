@@ -4,6 +4,8 @@ An op with n operands is a constructor `(Op-n head T ...)`. Its head, which hold
 shape, is interned as an i64: Python objects would be slow, and f64 would confuse 0.0 with -0.0. `(fact class)` is
 interned too: the class's shape, with its bounds or its constant value if known. A constant's fact is KNOWN or more,
 and a splat's is SPLAT or more.
+
+Users write `.egg` files against the constructors and `fact`, as docs/rules.md describes them.
 """
 
 from __future__ import annotations

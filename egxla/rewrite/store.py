@@ -4,46 +4,16 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from egxla.hlo.module import Instruction
 from egxla.hlo.tensor import Tensor
 from egxla.rewrite.bounds import bounds_of
 from egxla.rewrite.database import Database
-from egxla.rewrite.egraph import Activity, Derivation, EGraph, ENode, Fusibility, Head, Member, Numbering
-from egxla.rewrite.schema import PRELUDE, Constructor, Interned, Spelled
-
-
-class Firing(NamedTuple):
-    """What an egglog rule matches and makes. Each of `unions` is a class, and the new node that joins it, if any."""
-
-    rule: str
-    matched: tuple[Spelled, ...]
-    made: tuple[Spelled, ...]
-    unions: tuple[tuple[str, Spelled | None], ...]
-
-    @property
-    def columns(self) -> tuple[list[str], list[str]]:
-        """Its variables for classes, and those for heads."""
-        nodes = (*self.matched, *self.made)
-        classes = {*(x for node in nodes for x in (node.eclass, *node.operands)), *(root for root, _ in self.unions)}
-        return sorted(classes), sorted({node.head for node in nodes})
-
-    def derivations(self, rows: Iterable[Sequence[int]]) -> Iterator[tuple[int, Derivation]]:
-        """What rows of values for its columns tell, each with its class."""
-        names = [name for columns in self.columns for name in columns]
-        sources = {node.eclass: node for node in self.matched}
-        for row in rows:
-            value = dict(zip(names, row, strict=True))
-            members: dict[Spelled | None, Member] = {
-                node: (value[node.eclass], ENode(value[node.head], tuple([value[x] for x in node.operands])))
-                for node in (*self.matched, *self.made)
-            }
-            matched, made = (tuple([members[node] for node in nodes]) for nodes in (self.matched, self.made))
-            for root, new in self.unions:
-                source, target = (members[node][1] if node else None for node in (sources.get(root), new))
-                yield value[root], Derivation(self.rule, source, target, matched, made)
+from egxla.rewrite.egraph import Activity, EGraph, ENode, Fusibility, Head, Numbering
+from egxla.rewrite.firings import Derivations, Firing, Row
+from egxla.rewrite.schema import PRELUDE, Constructor, Interned
 
 
 class Store:
@@ -79,7 +49,7 @@ class Store:
 
     def records(self, firing: Firing) -> str:
         """The action that records a firing, for provenance."""
-        known, (classes, heads) = len(self._firings.values), firing.columns
+        known, classes, heads = len(self._firings.values), firing.classes, firing.heads
         if (number := self._firings(firing)) == known:
             self.database.declare(f"(relation Why{number} ({'T ' * len(classes)}{'i64 ' * len(heads)}))")
         return f"(Why{number} {' '.join(classes + heads)})"
@@ -133,15 +103,14 @@ class Store:
         for table in fuses:
             for allowed, head, *operands, _ in sorted(tables[table], key=lambda row: row[0]):
                 fusibility[ENode(head, tuple(map(number, operands)))].append(self._fusibilities.values[allowed])
-        derivations: dict[int, list[Derivation]] = defaultdict(list)
-        for table, firing in whys.items():
-            split = len(firing.columns[0])
-            rows = sorted((*map(number, row[:split]), *row[split:-1]) for row in tables[table])
-            for eclass, derivation in firing.derivations(rows):
-                derivations[eclass].append(derivation)
+
+        def rows(table: str, classes: int) -> list[Row]:
+            return sorted((*map(number, row[:classes]), *row[classes:-1]) for row in tables[table])
+
+        derivations = Derivations((firing, rows(table, len(firing.classes))) for table, firing in whys.items())
         inputs = {
             instruction: (class_of[instruction], ENode(head, tuple([class_of[x] for x in instruction.operands])))
             for instruction, head in zip(self._instructions, self._input_heads, strict=True)
         }
         classes = [sorted(nodes[eclass]) for eclass in range(len(number.values))]
-        return EGraph(self.interned.heads.values, classes, inputs, dict(fusibility), dict(derivations), activity)
+        return EGraph(self.interned.heads.values, classes, inputs, dict(fusibility), derivations, activity)

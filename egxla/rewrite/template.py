@@ -91,7 +91,7 @@ def compile_template(node: ast.expr, scope: Scope, chosen: Mapping[str, str]) ->
 
 def _matched(value: Any, node: ast.expr) -> Term:
     if not isinstance(value, Matched | Built):
-        raise RuleError(f"{ast.unparse(node)} is a {type(value).__name__}, not a tensor")
+        raise RuleError(f"{ast.unparse(node)} is not a tensor, but of type {type(value).__name__}")
     return value
 
 
@@ -129,7 +129,7 @@ def _splat(value: ast.expr, keywords: Sequence[ast.keyword], scope: Scope) -> Te
     def build(bindings: Bindings, wanted: AnyShape) -> Term:
         shape, number = _take_shape(options(bindings), wanted), element(bindings)
         if not isinstance(number, int | float | np.generic | np.ndarray) or np.size(number) != 1:
-            raise RuleError(f"a splat holds a number, but {ast.unparse(value)} is a {type(number).__name__}")
+            raise RuleError(f"a splat holds a number, but {ast.unparse(value)} is of type {type(number).__name__}")
         with np.errstate(all="ignore"):
             literal = Literal.of(np.asarray(number).astype(shape.dtype.numpy).reshape(()))
         return Built.of(Head("constant", Attributes(literal=literal), shape))

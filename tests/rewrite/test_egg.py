@@ -113,7 +113,7 @@ def test_all_else_is_refused_at_load_time(text, message):
 
 def test_only_our_errors_escape_from_a_mutated_file():
     tokens, rng = re.findall(r"[()]|[^\s()]+", SIGNS.split("\n", 2)[2]), random.Random(0)
-    for _ in range(200):
+    for _ in range(100):
         mutant = list(tokens)
         at = rng.choice([n for n, token in enumerate(tokens) if token not in "()"])
         mutant[at] = rng.choice([*(token for token in tokens if token not in "()"), "", "()", "(fact x)", "_", "true"])

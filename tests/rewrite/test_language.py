@@ -148,7 +148,7 @@ def test_a_helper_is_called_once_for_each_shape_and_not_for_each_place():
         ("splat(1 / (x.rank - 2))", "ZeroDivisionError"),
         ("splat(x)", "a splat holds a number"),
         ("splat(0, dtype='f32')", ".*dtype= a type"),
-        ("x.dims[0]", r"x.dims\[0\] is a int, not a tensor"),
+        ("x.dims[0]", r"x.dims\[0\] is not a tensor, but of type int"),
     ],
 )
 def test_a_rule_that_goes_wrong_is_named_when_it_fires(to, message):
