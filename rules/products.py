@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from egxla.hlo.attributes import DimLabels, WindowDim
+from egxla.hlo.shape import DType
 from egxla.hlo.tensor import Tensor
 
 from .dimensions import Dims, compose, inverse
@@ -86,3 +87,8 @@ def exchanged_labels(n: DimLabels) -> DimLabels:
         *(n.input_feature, n.input_batch, n.input_spatial),
         *(n.output_feature, n.output_batch, n.output_spatial),
     )
+
+
+def can_rescale(total: Tensor, operand: Tensor) -> bool:
+    """Whether a scale may cross a sum. In f16 it may not: there it often stands where it does to avert an overflow."""
+    return total.dtype == operand.dtype != DType.f16

@@ -2,7 +2,7 @@
 # cheaper depends on the shapes, and is for the cost model to say.
 #
 # A product whose type is not its operands' converts them first, and that is not linear: a sum may wrap or round in
-# one type and not in the other. Hence `a.dtype == root.dtype` throughout.
+# one type and not in the other. So every rule here asks that the types agree.
 
 # One round only, so that no product is multiplied out on both sides: (x - m)'(x - m) must not become x'x - m'm.
 - rule: distribute-dot-over-lhs           # (A + B) C = A C + B C
@@ -38,7 +38,7 @@
 - rule: constant-out-of-lhs               # (k A) B = k (A B)
   for: {product: [dot, convolution]}
   match: product(multiply(a, splat(k)), b, **attrs)
-  when: a.dtype == root.dtype and abs(k) < inf
+  when: can_rescale(root, a) and abs(k) < inf
   to: multiply(product(a, b, **attrs), splat(k))
   inexact: [reassociate]
   grows: true
@@ -46,23 +46,23 @@
 - rule: constant-out-of-rhs               # A (k B) = k (A B)
   for: {product: [dot, convolution]}
   match: product(a, multiply(b, splat(k)), **attrs)
-  when: a.dtype == root.dtype and abs(k) < inf
+  when: can_rescale(root, a) and abs(k) < inf
   to: multiply(product(a, b, **attrs), splat(k))
   inexact: [reassociate]
   grows: true
 
-- rule: constant-into-lhs
+- rule: constant-into-lhs                 # k (A B) = (k A) B
   for: {product: [dot, convolution]}
   match: multiply(product(a, b, **attrs), splat(k))
-  when: a.dtype == root.dtype and abs(k) < inf
+  when: can_rescale(root, a) and abs(k) < inf
   to: product(multiply(a, splat(k)), b, **attrs)
   inexact: [reassociate]
   grows: 1
 
-- rule: constant-into-rhs
+- rule: constant-into-rhs                 # k (A B) = A (k B)
   for: {product: [dot, convolution]}
   match: multiply(product(a, b, **attrs), splat(k))
-  when: a.dtype == root.dtype and abs(k) < inf
+  when: can_rescale(root, a) and abs(k) < inf
   to: product(a, multiply(b, splat(k)), **attrs)
   inexact: [reassociate]
   grows: 1
@@ -73,7 +73,7 @@
   let:
     places: compose(einsum_of(root, a).lhs, d)
   when:
-    - a.dtype == root.dtype and a.size > 0 and not is_splat(s)
+    - can_rescale(root, a) and a.size > 0 and not is_splat(s)
     - is_float(a) or y.op == "multiply"
     - all(place < root.rank for place in places) and is_increasing(places)
   to: op(dot(a, b, **attrs), broadcast(s, dimensions=places))
@@ -86,30 +86,30 @@
   let:
     places: compose(einsum_of(root, a).rhs, d)
   when:
-    - a.dtype == root.dtype and b.size > 0 and not is_splat(s)
+    - can_rescale(root, a) and b.size > 0 and not is_splat(s)
     - is_float(b) or y.op == "multiply"
     - all(place < root.rank for place in places) and is_increasing(places)
   to: op(dot(a, b, **attrs), broadcast(s, dimensions=places))
   inexact: [reassociate]
   grows: 2
 
-- rule: scale-into-lhs
+- rule: scale-into-lhs                    # diag(s) (A B) = (diag(s) A) B
   match: multiply(y := dot(a, b, **attrs), broadcast(s, dimensions=d))
   let:
     places: positions(d, einsum_of(y, a).lhs)
   when:
-    - a.dtype == root.dtype and not is_splat(s)
+    - can_rescale(root, a) and not is_splat(s)
     - len(places) == s.rank and is_increasing(places)
   to: dot(multiply(a, broadcast(s, dimensions=places, shape=a.shape)), b, **attrs)
   inexact: [reassociate]
   grows: 1
 
-- rule: scale-into-rhs
+- rule: scale-into-rhs                    # (A B) diag(s) = A (B diag(s))
   match: multiply(y := dot(a, b, **attrs), broadcast(s, dimensions=d))
   let:
     places: positions(d, einsum_of(y, a).rhs)
   when:
-    - a.dtype == root.dtype and not is_splat(s)
+    - can_rescale(root, a) and not is_splat(s)
     - len(places) == s.rank and is_increasing(places)
   to: dot(a, multiply(b, broadcast(s, dimensions=places, shape=b.shape)), **attrs)
   inexact: [reassociate]
@@ -117,7 +117,7 @@
 
 - rule: scale-into-filters                # as when a batch norm follows a convolution
   match: multiply(convolution(x, w, dim_labels=n, **attrs), broadcast(s, dimensions=d))
-  when: x.dtype == root.dtype and d == (n.output_feature,)
+  when: can_rescale(root, x) and d == (n.output_feature,)
   to: convolution(x, multiply(w, broadcast(s, dimensions=[n.kernel_output], shape=w.shape)), dim_labels=n, **attrs)
   inexact: [reassociate]
   grows: 1

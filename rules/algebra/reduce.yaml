@@ -55,14 +55,16 @@
 
 - rule: constant-out-of-sum               # sum(k x) = k sum(x)
   match: reduce(multiply(x, splat(k)), init, dimensions=d, to_apply=f)
-  when: is_sum(f, init) and abs(k) < inf
+  when: is_sum(f, init) and can_rescale(root, x) and abs(k) < inf
   to: multiply(reduce(x, init, dimensions=d, to_apply=f), splat(k))
   inexact: [reassociate]
   grows: 1
 
 - rule: scale-out-of-sum                  # the same, for a scale that is the same all along each sum
   match: reduce(multiply(x, broadcast(s, dimensions=b)), init, dimensions=d, to_apply=f)
-  when: is_sum(f, init) and not is_splat(s) and not any(dim in d for dim in b)
+  when:
+    - is_sum(f, init) and can_rescale(root, x) and not is_splat(s)
+    - is_increasing(b) and not any(dim in d for dim in b)
   to: multiply(reduce(x, init, dimensions=d, to_apply=f), broadcast(s, dimensions=positions(b, others(x, d))))
   inexact: [reassociate]
   grows: 1
