@@ -51,6 +51,8 @@ class _Tiling:
         self.vector_bytes = device["vector_bytes"]
         self.minor = next((access.minor for access in kernel.accesses if access.writes), None)
         self.chunked = frozenset().union(*(c.depth for c in kernel.contractions if plan.depth))
+        self._points: dict[Axes, int] = {}
+        self._longest: dict[Axes, int] = {}
         self.reduces = bool(kernel.contractions) or any(work.op == "reduce" for work in kernel.work)
 
     def volume(self, axes: Axes) -> int:
@@ -58,17 +60,19 @@ class _Tiling:
 
     def points(self, axes: Axes) -> int:
         """How often a value is computed. A thread keeps it from one tile to the next, unless it comes in chunks."""
-        runs = self.tiles
-        if self.chunked.isdisjoint(axes):
-            for axis, count in reversed(self.counts.items()):
+        if axes not in self._points:
+            runs = self.tiles
+            for axis, count in reversed(self.counts.items()) if self.chunked.isdisjoint(axes) else ():
                 if axis in axes and count > 1:
                     break
                 runs //= count
-        return max(runs, self.plan.threads) * self.volume(axes)
+            self._points[axes] = max(runs, self.plan.threads) * self.volume(axes)
+        return self._points[axes]
 
     def lanes(self, part: Work | Access) -> float:
-        longest = max([self.lengths[axis] for axis in part.axes - self.kernel.serial], default=1)
-        return min(self.vector_bytes / max(part.dtype.bytes, 4), longest)
+        if part.axes not in self._longest:
+            self._longest[part.axes] = max([self.lengths[axis] for axis in part.axes - self.kernel.serial], default=1)
+        return min(self.vector_bytes / max(part.dtype.bytes, 4), self._longest[part.axes])
 
     def work_cycles(self, work: Work) -> float:
         instructions = _INSTRUCTIONS.get(work.op, 1) + 6 * (work.dtype.is_float and work.dtype.bytes < 4)

@@ -75,7 +75,14 @@ def _product_plans(kernel: Kernel, threads: int, lanes: int, cache: float) -> It
     """Tiles of the last product, with either operand giving its columns."""
     *earlier, last = kernel.contractions
     before = tuple(_rows_are_rhs(kernel, product) for product in earlier)
-    for swapped in (False, True):
+    written = next((access.minor for access in kernel.accesses if access.writes), None)
+    # A side that is read and written in the order of the product's columns, and fills the registers, cannot be beaten.
+    natural = [
+        swapped
+        for swapped, side in ((False, last.rhs), (True, last.lhs))
+        if side.minor == written and written in side.free and kernel.extents[written] >= 2 * lanes
+    ]
+    for swapped in natural or (False, True):
         tall, wide = (last.rhs, last.lhs) if swapped else (last.lhs, last.rhs)
         rows, columns = ([axis for axis in kernel.parallel if axis in side.free] for side in (tall, wide))
         batch = [axis for axis in kernel.parallel if axis in last.batch]

@@ -30,11 +30,11 @@ class _Budget(NamedTuple):
     """How many other choices are tried under the true cost."""
 
     trials: int
-    nodes: int  # fused in all of them together
+    largest: int  # the most nodes of a program that gets any: finding and pricing one takes passes over all of it
     least_hope: float  # what one must be able to save, as a share of the program's time
 
 
-_BUDGETS = (_Budget(0, 0, 1), _Budget(0, 0, 1), _Budget(6, 1500, 0.02), _Budget(200, 100_000, 0))
+_BUDGETS = (_Budget(0, 0, 1), _Budget(0, 0, 1), _Budget(6, 300, 0.02), _Budget(60, 3000, 0))
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Search:
         """Try the most hopeful swaps in turn. Keep one that is cheaper, and look for more from there."""
         tried: list[Swaps] = []
         untried = None
-        for _ in range(min(budget.trials, budget.nodes // len(best.partition.nodes))):
+        for _ in range(budget.trials if len(best.partition.nodes) <= budget.largest else 0):
             if untried is None:
                 found = promising(best.choice, self.weights, self._root, TICKS * best.seconds * budget.least_hope)
                 untried = [swaps for swaps in found if swaps not in tried]
