@@ -37,6 +37,7 @@ _CLIMATES = tuple(
     tuple(mood for mood, weight in zip(_Mood, weights, strict=True) for _ in range(weight))
     for weights in ((1, 1, 1, 9), (4, 1, 2, 4), (9, 1, 1, 2), (2, 0, 9, 1))
 )
+_SIZES = (1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 4, 5, 6, 0, 0, 260)  # the last outgrows 8-bit types and bf16
 _STRUCTURAL = frozenset({"rank", "size", "type", "seed", "value"})  # with these plain, little is left to test
 
 
@@ -107,7 +108,7 @@ class Choices:
         return bool(self.integer(kind, (0,) * (one_in - 1) + (1,), at, high=1))
 
     def size(self, at: int = 0) -> int:
-        return self.integer("size", (1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 4, 5, 6, 0), at)
+        return self.integer("size", _SIZES, at)
 
     def dims(self) -> tuple[int, ...]:
         rank = self.integer("rank", (0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4), high=6)

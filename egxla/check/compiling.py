@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from egxla.check.library import Library
 from egxla.check.report import describe_run
 from egxla.check.values import Style, draw_value
 from egxla.hlo.module import Module
-from egxla.options import Keywords
+from egxla.options import Options, resolve
 from egxla.reference import Value, evaluate
 from egxla.rewrite.folding import NAME as FOLD
 from egxla.rewrite.rule import Rewrite
@@ -21,11 +22,13 @@ SHRINKING_STEPS = 60
 """Each costs a compilation."""
 
 
-def undisturbed(library: Library, also_disabled: Sequence[str] = ()) -> Keywords:
+def undisturbed(library: Library) -> Options:
     """Options under which no rewrite takes what is being tested out of a program. Legalization has to stay."""
-    rewrites = {x.name for x in library.loaded if isinstance(x, Rewrite) and not x.file.startswith("legalize/")}
-    disabled = sorted({*rewrites, *also_disabled} - {FOLD})
-    return {"rules": library.added, "helpers": library.helpers, "disable": disabled, "numerics": "strict"}
+    options = resolve("cpu", {"numerics": "strict", "threads": 1, "cache": False})
+    rules = [
+        x for x in library.loaded if not isinstance(x, Rewrite) or x.name == FOLD or x.file.startswith("legalize/")
+    ]
+    return replace(options, rules=rules)
 
 
 def disagreement(

@@ -8,7 +8,7 @@ time, so a recipe adapts to what it gets. Shape inference has the last word, and
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,7 +24,7 @@ from egxla.hlo.tensor import Bounds, Tensor, type_bounds
 from egxla.rewrite.bounds import bounds_of
 from egxla.rewrite.egraph import Head
 from egxla.rewrite.expression import Bindings, Expression
-from egxla.rewrite.pattern import Match, Pattern, Rest, Splat, Variable
+from egxla.rewrite.pattern import Match, Pattern, Rest, Splat, Variable, name_of, parts
 
 Item = TypeVar("Item")
 
@@ -40,20 +40,14 @@ def draw_type(choices: Choices, at: int = 0) -> DType:
     return TYPES[choices.integer("type", _TYPE_ODDS, at, high=len(TYPES) - 1)]
 
 
-def parts(patterns: Iterable[Pattern]) -> Iterator[Pattern]:
-    """The patterns and all within them, from the top down and from left to right."""
-    for pattern in patterns:
-        yield pattern
-        if isinstance(pattern, Match):
-            yield from parts(pattern.operands)
-
-
 class Draft:
     """One attempt at instructions that match some patterns, with what an e-graph might know of each."""
 
     def __init__(self, patterns: Sequence[Match], recipes: Mapping[str, Recipe], recorder: Recorder) -> None:
         self._patterns, self._recipes, self.recorder = patterns, recipes, recorder
-        self._aliased = {x.alias: x for x in parts(patterns) if isinstance(x, Match | Splat) and x.alias}
+        self._aliased = {
+            x.alias: x for root in patterns for x in parts(root) if isinstance(x, Match | Splat) and x.alias
+        }
         self.roots: list[Instruction] = []
         self.parameters: list[Instruction] = []
         self.facts: dict[Instruction, Tensor] = {}
@@ -69,19 +63,19 @@ class Draft:
             self.roots.append(self.part(pattern, str(number), wish, loose=True))
 
     def part(self, pattern: Pattern, place: str, wish: AnyShape, *, loose: bool) -> Instruction:
-        name = pattern.name if isinstance(pattern, Variable | Rest) else pattern.alias
+        name = name_of(pattern)
         if name in self.named:
             return self.named[name]
         if any(math.prod(filter(None, leaf.dims)) > _MOST_ELEMENTS for leaf in leaves(wish)):
             raise ShapeError(f"{wish} is too large to test")
         choices = Choices(self.recorder, place)
-        match self._aliased.get(name or "", pattern):
+        match self._aliased.get(name, pattern):
             case Match() as inner:
                 made = self._application(Site(self, inner, choices, loose), wish)
             case Splat(value=value):
-                made = self._splat(value, choices, Tensor(wish).array, name or "")
+                made = self._splat(value, choices, Tensor(wish).array, name)
             case _:
-                made = self._variable(choices, wish, name or "")
+                made = self._variable(choices, wish, name)
         if name:
             self.named[name], self.bindings[name] = made, self.facts[made]
         return made
@@ -187,7 +181,7 @@ class Site:
         """The shape of an operand that exists already."""
         pattern = self._patterns[n]
         made = self._draft.named.get(pattern.name) if isinstance(pattern, Variable) else None
-        return made and Tensor(made.shape).array
+        return Tensor(made.shape).array if made else None
 
     def stiffest_first(self, positions: Iterable[int]) -> list[int]:
         """The order in which to make operands, so that those which can take any shape come last."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from egxla import compiler
@@ -17,6 +18,7 @@ from egxla.check.values import Style
 from egxla.errors import RuleError, UnsupportedError
 from egxla.hlo.ops import GROUPS, OPS
 from egxla.reference import evaluate
+from egxla.rewrite.rule import Egg
 
 _LIMITS = (
     "Raw egglog has no patterns to draw examples from, so its rules were not checked one by one, nor to the bit.\n"
@@ -44,13 +46,13 @@ class _Trial:
 
     def __init__(self, file: str, library: Library) -> None:
         self._with = undisturbed(Library.of([file], library.helpers))
-        self._without = undisturbed(Library.of([]))
+        self._without = replace(self._with, rules=[rule for rule in self._with.rules if not isinstance(rule, Egg)])
         self.changed = 0
 
     def __call__(self, example: Example) -> Failure | None:
         module = example.before
         try:
-            plain, optimized = compiler.optimize(module, **self._without), compiler.optimize(module, **self._with)
+            plain, optimized = (compiler.optimize_with(module, x).module for x in (self._without, self._with))
         except UnsupportedError:
             return None
         except RuleError as error:

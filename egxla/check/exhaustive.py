@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from egxla.check.choices import Tape
-from egxla.check.draft import TYPES, parts
+from egxla.check.draft import TYPES
 from egxla.check.evaluation import as_written, run
 from egxla.check.example import Example
 from egxla.check.failure import Failure
@@ -21,14 +21,14 @@ from egxla.hlo.shape import DType, Shape
 from egxla.hlo.tensor import type_bounds
 from egxla.reference import Value, flatten
 from egxla.rewrite.egraph import Head
-from egxla.rewrite.pattern import Match
+from egxla.rewrite.pattern import Match, parts
 from egxla.rewrite.rule import Rewrite
 
 BYTES = (DType.s8, DType.u8)
 
 
 def is_elementwise(rule: Rewrite) -> bool:
-    return all(part.op in GROUPS["elementwise"] for part in parts(rule.patterns) if isinstance(part, Match))
+    return all(x.op in GROUPS["elementwise"] for root in rule.patterns for x in parts(root) if isinstance(x, Match))
 
 
 def in_bytes(tape: Tape, dtype: DType) -> Tape:

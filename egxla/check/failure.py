@@ -59,10 +59,10 @@ def _plainer(recorder: Recorder, key: Key) -> Iterator[Tape]:
     if key not in tape or repr(tape[key]) == repr(plain := recorder.plain[key]):
         return
     twins = [other for other in tape if other[1:] == key[1:]]
+    equals = [other for other in tape if other.kind == key.kind and tape[other] == tape[key]]
     for value in dict.fromkeys((plain, plain + 1, tape[key] - 1 if tape[key] > plain else tape[key] + 1)):
-        yield {**tape, key: value}
-        if len(twins) > 1:
-            yield {**tape, **dict.fromkeys(twins, value)}
+        for together in dict.fromkeys(map(tuple, ([key], twins, equals))):
+            yield {**tape, **dict.fromkeys(together, value)}
     if key.kind == "rank":  # Dropping the first dimension, where a lower rank alone drops the last.
         later = {other._replace(position=other.position - 1): tape[other] for other in tape if other.position}
         yield {**tape, **later, key: tape[key] - 1}

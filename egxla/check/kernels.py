@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from egxla import compiler
 from egxla.check.compiling import SHRINKING_STEPS, disagreement, undisturbed
@@ -18,6 +19,7 @@ from egxla.check.search import Broken
 from egxla.check.survey import Survey
 from egxla.check.values import Style
 from egxla.errors import RuleError, UnsupportedError
+from egxla.options import Options
 from egxla.rewrite.rule import Fuse, Rule, Share
 
 _EXAMPLES_PER_PROGRAM = 20  # Compiling one takes as long as testing so many examples of a rewrite, or longer.
@@ -60,40 +62,36 @@ def _siblings(rule: Share, rng: random.Random) -> Iterator[Example]:
 
 def _check(rule: Rule, examples: Iterator[Example], library: Library, count: int, seed: int) -> Report:
     wanted, used, tried = max(count // _EXAMPLES_PER_PROGRAM, 1), 0, 0
+    options = undisturbed(library)
+    # Where two rules allow the same, the first gets the credit.
+    options = replace(options, rules=sorted(options.rules, key=lambda other: other.name != rule.name))
     for tried, example in enumerate(itertools.islice(examples, _PATIENCE + 4 * wanted), 1):
-        # Where two rules allow the same, only one gets the credit. So every other program goes without the rivals.
-        trial = _Trial(rule, library, seed + tried, _rivals(rule, example, library) if tried % 2 == 0 else [])
+        trial = _Trial(rule, options, seed + tried)
         if failure := trial(example):
             details = str(shrink(failure, trial, SHRINKING_STEPS).error)
-            summary = f"{rule.file}:{rule.line}: a program does not survive being compiled with it"
+            summary = f"{rule.place}: a program does not survive being compiled with it"
             return Report(rule.name, Outcome.FAILED, summary, details)
         if (used := used + trial.used) == wanted:
             break
     if not used:
-        summary = f"{rule.file}:{rule.line}: no kernel came of it in {counted(tried, 'program')}"
+        summary = f"{rule.place}: no kernel came of it in {counted(tried, 'program')}"
         return Report(rule.name, Outcome.NEVER_MATCHED, summary, "The CPU has no plan for its kernels, or none pays.")
     return Report(rule.name, Outcome.PASSED, f"{counted(used, 'program')} compiled with it")
-
-
-def _rivals(rule: Rule, example: Example, library: Library) -> list[str]:
-    if isinstance(rule, Share):
-        return [other.name for other in library.loaded if isinstance(other, Share) and other.name != rule.name]
-    op = example.draft.roots[0].op
-    return [x.name for x in library.loaded if isinstance(x, Fuse) and x.pattern.op == op and x.name != rule.name]
 
 
 class _Trial:
     """Compiles an example, always in the same way. It then knows whether the rule was `used`."""
 
-    def __init__(self, rule: Rule, library: Library, seed: int, disabled: Sequence[str]) -> None:
-        self._rule, self._seed, self._keywords = rule, seed, undisturbed(library, disabled)
+    def __init__(self, rule: Rule, options: Options, seed: int) -> None:
+        self._rule, self._options, self._seed = rule, options, seed
         self.used = False
 
     def __call__(self, example: Example) -> Failure | None:
         module = with_neighbours(example, random.Random(self._seed))
         try:
-            self.used = self._rule.name in compiler.optimize_recorded(module, **self._keywords).rules
-            executable = compiler.compile(module, cache=False, threads=1, **self._keywords) if self.used else None
+            optimized = compiler.optimize_with(module, self._options)
+            self.used = self._rule.name in optimized.rules
+            executable = compiler.build_executable(optimized, self._options) if self.used else None
         except UnsupportedError:
             self.used, executable = False, None
         except Exception as error:  # Whatever a rule makes the compiler do is the finding.

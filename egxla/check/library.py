@@ -12,7 +12,7 @@ from pathlib import Path
 from egxla.errors import OptionError, suggestion
 from egxla.plugins import File, find_rules
 from egxla.rewrite.folding import NAME as FOLD
-from egxla.rewrite.rule import Fuse, Rewrite, Rule, Share
+from egxla.rewrite.rule import Egg, Fuse, Rewrite, Rule, Share
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,20 @@ class Library:
     def loaded(self) -> list[Rule]:
         return find_rules(self.added, self.helpers)
 
-    @property
+    @cached_property
     def egg_files(self) -> list[str]:
         """Raw egglog files, which are checked whole."""
-        paths = [
-            path for file in map(Path, self.added) for path in (sorted(file.rglob("*")) if file.is_dir() else [file])
-        ]
-        return [str(path) for path in paths if path.suffix == ".egg"]
+        return list(dict.fromkeys(rule.file for rule in self.loaded if isinstance(rule, Egg) and not rule.installed))
 
     @cached_property
     def variants(self) -> dict[str, list[Rule]]:
         """Its rules by name. One with a `for` has a variant for each choice of ops."""
-        paths = [Path(file).resolve() for file in self.files]
-        rules = [rule for rule in self.loaded if isinstance(rule, Rewrite | Fuse | Share) and rule.name != FOLD]
-        chosen = {file for file in {rule.file for rule in rules} if not paths or self._is_among(file, paths)}
+        named = [Path(file).resolve() for file in self.files if file not in self.added]
+        folders = [path.relative_to(home) for path in named for home in self._homes if path.is_relative_to(home)]
         variants: dict[str, list[Rule]] = {}
-        for rule in rules:
-            if rule.file in chosen:
+        for rule in self.loaded:
+            has_text = isinstance(rule, Rewrite | Fuse | Share) and rule.name != FOLD
+            if has_text and (not self.files or not rule.installed or any(map(Path(rule.file).is_relative_to, folders))):
                 variants.setdefault(rule.name, []).append(rule)
         return variants
 
@@ -68,10 +65,3 @@ class Library:
             if not fnmatch.filter(self.variants, glob):
                 raise OptionError(f"{glob!r} matches no rule{suggestion(glob, self.variants)}")
         return [name for name in self.variants if any(fnmatch.fnmatch(name, glob) for glob in globs or ["*"])]
-
-    def _is_among(self, file: str, paths: Sequence[Path]) -> bool:
-        if any(Path(file).is_relative_to(added) for added in self.added) and Path(file).exists():
-            return True
-        return any(
-            (home / file).is_relative_to(path) for home in self._homes for path in paths if path.is_relative_to(home)
-        )

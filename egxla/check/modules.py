@@ -15,7 +15,7 @@ from egxla.check.values import draw_value
 from egxla.errors import OptionError
 from egxla.hlo.module import Module
 from egxla.hlo.shape import TupleShape, leaves
-from egxla.passes import PREPARE, run_pipeline
+from egxla.passes.inlining import inline_calls
 from egxla.reference import Value, evaluate
 
 EXAMPLES = 20
@@ -38,7 +38,7 @@ def check_equivalence(a: Module, b: Module, *, exact: bool = False, examples: in
     exact = exact or not any(leaf.dtype.is_float for x in steps for leaf in leaves(x.shape))
     trials = sample(seeds(), examples, seed)
     may_not_end = any(x.op == "while" for x in steps)
-    inlined = [run_pipeline(module, PREPARE, None)[0].entry for module in (a, b)] if exact else []
+    inlined = [inline_calls(module).entry for module in (a, b)]  # so that their sums can be seen
     tried = 0
     for values in _arguments(a, trials, hostile=exact and not may_not_end):
         tried += 1

@@ -45,8 +45,9 @@ def random_pattern(ops: Sequence[str], rng: random.Random, depth: int) -> str:
         random_pattern(ops, rng, depth - 1) if depth > 1 and rng.random() < 0.6 else rng.choice(leaves)
         for _ in range(op.fewest_operands)
     ]
+    # The underscore after the name keeps `while` and `not` from being read as Python.
     rest = [f"*rest{rng.getrandbits(32)}"] if op.arity is None else []
-    return f"{op.name.replace('-', '_')}({', '.join(operands + rest)})"
+    return f"{op.name.replace('-', '_')}_({', '.join(operands + rest)})"
 
 
 def with_neighbours(example: Example, rng: random.Random) -> Module:

@@ -17,11 +17,14 @@ from egxla.check.failure import Failure, attempt, shrink, simplify_arguments
 from egxla.check.report import Outcome, Report, counted, describe_run
 from egxla.check.search import Broken, Search
 from egxla.check.survey import Survey
-from egxla.check.tags import Verdict, judge, styles
+from egxla.check.tags import ROUNDING_TAGS, Verdict, judge, styles
+from egxla.check.values import Style
 from egxla.errors import RuleError
+from egxla.hlo.shape import Shape
 from egxla.reference import Value, evaluate
 from egxla.rewrite.rule import Rewrite, touches_floats
 
+_FEW_ELEMENTS = 8  # An example with fewer is run twice as often.
 _THOROUGH = 100  # From so many examples on, three 8-bit operands are tried in full, and not just two.
 
 
@@ -46,6 +49,7 @@ class Examination:
         if failure := _misfire(example):
             return failure
         verdicts = set()
+        rounds += sum(x.shape.size for x in example.draft.parameters if isinstance(x.shape, Shape)) < _FEW_ELEMENTS
         for style in styles(example.tags) * rounds:
             verdicts.add(_verdict(example, arguments := example.arguments(self._rng, style)))
             if Verdict.DIFFER in verdicts:
@@ -121,32 +125,40 @@ def _explained(examination: Examination, failure: Failure) -> Report:
     run = describe_run(example.before, arguments, results, example.bounds)
     beyond = f" by more than {' and '.join(sorted(example.tags))} can excuse" if example.tags else ""
     details = f"{example.before}\n{example.after}\n{run}\n\n{_advice(examination, example, arguments)}"
-    return Report(rule.name, Outcome.FAILED, f"{rule.file}:{rule.line}: its two sides differ{beyond}", details)
+    return Report(rule.name, Outcome.FAILED, f"{rule.place}: its two sides differ{beyond}", details)
 
 
 def _advice(examination: Examination, example: Example, arguments: Sequence[Value]) -> str:
     """Name the mildest tag under which the counterexample passes, and other examples like it do too."""
-    rule, steps = example.rule, (*example.before.entry.instructions, *example.after.entry.instructions)
+    rule = example.rule
     assert isinstance(rule, Rewrite)
     if not touches_floats(example.bindings):
         return "No tag would allow this, since tags excuse only floats."
-    changes_precision = any(
-        x.op == "convert" and x.array.dtype.is_float and x.operands[0].array.dtype.is_float for x in steps
-    )
-    for tag in (
-        "signed-zero",
-        "reassociate" if any(map(is_sum, steps)) else "rounding",
-        "precision" if changes_precision else "real",
-    ):
+    for tag in _candidates(example):
         tagged = replace(rule, inexact=rule.inexact | {tag})
         if tag not in rule.inexact and _verdict(replace(example, rule=tagged), arguments) is not Verdict.DIFFER:
-            others = Search(tagged, random.Random(0), [example.tape]).examples(100, 1000)
-            if not _fails_on_floats(examination, others):
+            others = [x for x in _examples_like(tagged, example) if x.tags and not _misfire(x)]
+            # `x - x` is within any rounding of 0, but only because a rounding tag says nothing of infinities.
+            is_apt = tag not in ROUNDING_TAGS or any(_rounds(x, rule) for x in others)
+            if is_apt and not any(map(examination.test, others)):
                 return f"The tag {tag!r} would allow this: inexact: [{', '.join(sorted(tagged.inexact))}]"
     return "No tag would allow this."
 
 
-def _fails_on_floats(examination: Examination, examples: Iterator[Example]) -> bool:
+def _candidates(example: Example) -> tuple[str, ...]:
+    """Of two tags that promise the same, the one that describes this example."""
+    steps = (*example.before.entry.instructions, *example.after.entry.instructions)
+    converts = any(x.op == "convert" and x.array.dtype.is_float and x.operands[0].array.dtype.is_float for x in steps)
+    return "signed-zero", "reassociate" if any(map(is_sum, steps)) else "rounding", "precision" if converts else "real"
+
+
+def _examples_like(rule: Rewrite, example: Example) -> Iterator[Example]:
     with contextlib.suppress(Broken):  # That is another failure, for another run to report.
-        return any(failure and not failure.error for failure in (examination.test(x) for x in examples if x.tags))
-    return False
+        yield from Search(rule, random.Random(0), [example.tape]).examples(100, 1000)
+
+
+def _rounds(example: Example, untagged: Rewrite) -> bool:
+    """Whether it needs its tag even on ordinary numbers."""
+    arguments = example.arguments(np.random.default_rng(0), Style.MODERATE)
+    verdicts = _verdict(example, arguments), _verdict(replace(example, rule=untagged), arguments)
+    return verdicts == (Verdict.AGREE, Verdict.DIFFER)

@@ -12,14 +12,16 @@ import random
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
-from egxla.check.choices import Key, Recorder, Tape
+from egxla.check.choices import Recorder, Tape
 from egxla.check.example import Example, draft
+from egxla.check.mutation import Mutator
 from egxla.check.trail import Trail
 from egxla.errors import RuleError
-from egxla.hlo.shape import leaves
+from egxla.hlo.shape import Kind, leaves
 from egxla.rewrite.rule import Fuse, Rewrite
 
 _GRACE, _REWARD = 10, 6  # attempts for each example that is wanted, and for each that is found
+_KIND_ODDS = {Kind.FLOAT: 6, Kind.SIGNED: 3, Kind.UNSIGNED: 2, Kind.PRED: 1}
 
 
 class Broken(Exception):
@@ -44,22 +46,30 @@ def replay(rule: Rewrite | Fuse, tape: Tape) -> Example | None:
 
 
 class _Corpus:
-    """For each mark, the latest tape to leave it, and how often it has been left."""
+    """For each mark, the latest tape to leave it, and how often it has been left.
+
+    Marks are kept apart by the kind of element. Predicates pass guards so easily that they would crowd out floats.
+    """
 
     def __init__(self) -> None:
-        self.tapes: dict[Hashable, Tape] = {}
-        self._marks: list[Hashable] = []
+        self._tapes: dict[Hashable, Tape] = {}
+        self._marks: dict[Kind, list[Hashable]] = {}
         self._hits = Counter[Hashable]()
 
-    def add(self, tape: Tape, marks: list[Hashable]) -> None:
-        self._marks += [mark for mark in marks if mark not in self.tapes]
-        self.tapes.update(dict.fromkeys(marks, tape))
-        self._hits.update(marks)
+    def __bool__(self) -> bool:
+        return bool(self._tapes)
+
+    def add(self, tape: Tape, kind: Kind, marks: Iterable[Hashable]) -> None:
+        tagged = [(kind, mark) for mark in marks]
+        self._marks.setdefault(kind, []).extend(mark for mark in tagged if mark not in self._tapes)
+        self._tapes.update(dict.fromkeys(tagged, tape))
+        self._hits.update(tagged)
 
     def rare(self, rng: random.Random) -> Tape:
-        mark = min(rng.choices(self._marks, k=6), key=self._hits.__getitem__)
+        (kind,) = rng.choices(list(self._marks), [_KIND_ODDS[kind] for kind in self._marks])
+        mark = min(rng.choices(self._marks[kind], k=6), key=self._hits.__getitem__)
         self._hits[mark] += 1  # A dead end does not stay rare.
-        return self.tapes[mark]
+        return self._tapes[mark]
 
 
 class Search:
@@ -68,7 +78,8 @@ class Search:
     def __init__(self, rule: Rewrite | Fuse, rng: random.Random, openings: Iterable[Tape] = ()) -> None:
         self.rule, self._rng, self.openings = rule, rng, list(openings)
         self._misses, self._hollow, self._found = _Corpus(), _Corpus(), _Corpus()
-        self._numbers: dict[float, None] = {}
+        self._furthest, self._progress = _Corpus(), list[int]()  # the misses that got through most of the guards
+        self._mutator = Mutator(rng, rule.text)
         self._seen: set[Hashable] = set()
         self.attempts = 0
         self.refused = 0  # the attempts that fitted the pattern, but not the guards
@@ -93,69 +104,44 @@ class Search:
         recorder = Recorder(self.openings.pop() if self.openings else self._next_tape(), self._rng.choice)
         made = draft(self.rule, recorder)
         tape = recorder.tape
-        if (decisions := frozenset((key, repr(value)) for key, value in tape.items())) in self._seen:
+        if (decisions := repr(list(tape.values()))) in self._seen:
             return None
         self._seen.add(decisions)
+        kinds = {leaf.dtype.kind for x in made.facts for leaf in leaves(x.shape)}
+        kind = next((kind for kind in _KIND_ODDS if kind in kinds), Kind.PRED)
         example = Example.of(self.rule, made)
         if example is None:
-            self._misses.add(tape, [len(made.facts)])
+            self._misses.add(tape, kind, [len(made.facts)])
             return None
         trail, is_hollow = Trail(), _is_hollow(example)
         with trail.watching():
             holds = _applies(example)
-        self._numbers |= trail.numbers
+        self._mutator.note_numbers(trail.literals, trail.numbers)
         if not holds:
             self.refused += 1
-            self._misses.add(tape, [(is_hollow, mark) for mark in ("refused", *trail.marks)])
+            if not is_hollow and (progress := trail.progress) >= self._progress:
+                self._furthest = self._furthest if progress == self._progress else _Corpus()
+                self._furthest.add(tape, kind, [*trail.marks, *tape.items()])
+                self._progress = progress
+            self._misses.add(tape, kind, [(is_hollow, mark) for mark in ("refused", *trail.marks)])
             return None
-        marks: list[Hashable] = [(key, _coarse(value)) for key, value in tape.items() if key.kind != "seed"]
+        self._mutator.note_success(tape)
+        marks = [(key, _coarse(value)) for key, value in tape.items() if key.kind != "seed"]
         spread = [len({*leaf.dims} - {1}) for x in example.matched for leaf in leaves(x.shape)]
-        (self._hollow if is_hollow else self._found).add(tape, [*marks, *trail.marks, *enumerate(spread), "found"])
+        (self._hollow if is_hollow else self._found).add(tape, kind, [*marks, *trail.marks, *enumerate(spread)])
         return example
 
     def _next_tape(self) -> Tape:
-        odds = (12 * bool(self._found.tapes), bool(self._hollow.tapes), 3 * bool(self._misses.tapes), 2)
-        (corpus,) = self._rng.choices((self._found, self._hollow, self._misses, None), odds)
-        tape = dict(corpus.rare(self._rng)) if corpus else {}
-        for _ in range(self._rng.choice((1, 1, 2, 2, 3, 5))):
-            if tape:
-                self._mutate(tape)
-        return tape
-
-    def _mutate(self, tape: dict[Key, float]) -> None:
-        rng = self._rng
-        keys = list(tape)
-        key = rng.choice(keys)
-        kin = [other for other in keys if other.kind == key.kind]
-        twins = [other for other in kin if other.position == key.position]
-        match rng.choices(("redraw", "nudge", "copy", "borrow", "twins", "kin", "place"), (6, 3, 2, 1, 3, 2, 1))[0]:
-            case "nudge":
-                value = tape[key] + rng.choice((-1, 1, 1))
-                tape.update(dict.fromkeys(rng.choice(([key], twins)), value))
-            case "copy":
-                value = tape[rng.choice(rng.choice((kin, keys)))]
-                tape[key] = -value if key.kind == "value" and rng.random() < 0.3 else value
-            case "borrow" if self._numbers:
-                numeric = [other for other in keys if other.kind in ("value", "size", "lowest", "highest")]
-                tape[rng.choice(numeric or keys)] = rng.choice(list(self._numbers)) + rng.choice((0, 0, 0, 1, -1))
-            case "twins":
-                _forget(tape, twins)
-            case "kin":
-                _forget(tape, kin)
-            case "place":
-                _forget(tape, [other for other in keys if other.place == key.place])
-            case _:
-                _forget(tape, [key])
-
-
-def _forget(tape: dict[Key, float], keys: list[Key]) -> None:
-    for key in keys:
-        del tape[key]
+        odds = {self._found: 12, self._hollow: 1, self._misses: 2, self._furthest: 1 if self._found else 4}
+        (corpus,) = self._rng.choices([*odds, None], [*(n * bool(corpus) for corpus, n in odds.items()), 2])
+        return self._mutator.vary(corpus.rare(self._rng)) if corpus else {}
 
 
 def _coarse(value: float) -> Hashable:
     """Large numbers and fractions are too many to count as news one by one."""
-    return value if value in range(-16, 17) else (value > 0, value < 0, math.isfinite(value), abs(value) < 1)
+    return (
+        value if abs(value) <= 16 and value % 1 == 0 else (value > 0, value < 0, math.isfinite(value), abs(value) < 1)
+    )
 
 
 def _is_hollow(example: Example) -> bool:

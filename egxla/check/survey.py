@@ -47,6 +47,4 @@ class Survey:
         )
         why = f"its guards refused all {refused:,} that fitted its pattern" if refused else "none fitted its pattern"
         advice = "Either it cannot fire, or what it needs is rare: try more --examples."
-        return Report(
-            rule.name, Outcome.NEVER_MATCHED, f"{rule.file}:{rule.line}: of {attempts:,} attempts, {why}", advice
-        )
+        return Report(rule.name, Outcome.NEVER_MATCHED, f"{rule.place}: of {attempts:,} attempts, {why}", advice)

@@ -26,8 +26,8 @@ ULPS = 8
 _REAL_TOLERANCE = 1e-9
 _BENIGN = 2.0**6  # A benign number is 0, or within this factor of 1.
 
-_ROUNDS = frozenset({"rounding", "reassociate"})
-_IDEALIZES = frozenset({"real", "precision"})
+ROUNDING_TAGS = frozenset({"rounding", "reassociate"})
+_IDEALIZING_TAGS = frozenset({"real", "precision"})
 
 
 class Verdict(enum.Enum):
@@ -38,10 +38,10 @@ class Verdict(enum.Enum):
 
 def styles(tags: frozenset[str]) -> tuple[Style, ...]:
     """The kinds of input of which these tags promise something."""
-    if tags & _IDEALIZES:
+    if tags & _IDEALIZING_TAGS:
         return Style.MODERATE, Style.POSITIVE, Style.SMALL
-    if tags & _ROUNDS:
-        return Style.MODERATE, Style.SMALL, Style.EXTREME, Style.POSITIVE
+    if tags & ROUNDING_TAGS:
+        return Style.MODERATE, Style.SMALL, Style.EXTREME, Style.POSITIVE, Style.ZEROS
     return Style.MODERATE, Style.HOSTILE, Style.SMALL, Style.SPECIAL, Style.ZEROS
 
 
@@ -59,9 +59,9 @@ def judge(before: Computation, after: Computation, arguments: Sequence[Value], t
         trial = _Trial(before, after, arguments, tags)
         if trial.agrees(trial.left, trial.right):
             return Verdict.AGREE
-        if tags & _IDEALIZES:
+        if tags & _IDEALIZING_TAGS:
             return trial.over_the_reals()
-        return trial.within_rounding() if tags & _ROUNDS else trial.in_any_order()
+        return trial.within_rounding() if tags & ROUNDING_TAGS else trial.in_any_order()
 
 
 class _Trial:
@@ -71,7 +71,7 @@ class _Trial:
         self._before, self._after, self._arguments = before, after, arguments
         self.left, self.right = run(before, arguments), run(after, arguments)
         self._steps = [*{**self.left, **self.right}]
-        self._any_zero = bool(tags & {"signed-zero", *_ROUNDS}) or any(x.op in PRODUCTS for x in self._steps)
+        self._any_zero = bool(tags) or any(x.op in PRODUCTS for x in self._steps)
 
     def _pairs(self, left: Values, right: Values) -> Iterator[tuple[Array, Array]]:
         return zip(flatten(left[self._before.root]), flatten(right[self._after.root]), strict=True)
@@ -99,14 +99,15 @@ class _Trial:
         if self.agrees(left, right):
             return Verdict.AGREE
         if any(leaf.dtype is DType.f64 for x in sums for leaf in leaves(x.shape)):  # There is nothing wider to use.
-            return self._within(left, right, ULPS * _epsilon(self._steps), everywhere=True)
+            return self._within(left, right, ULPS * _epsilon(self._steps), only_finite=False)
         return Verdict.DIFFER
 
     def within_rounding(self) -> Verdict:
         if not np.isfinite(_floats(self._arguments)).all() or any(map(_leaves_range, (self.left, self.right))):
             return Verdict.EXCUSED
         arithmetic = [x for x in self.left if x.op not in ("convert", "parameter", "constant")]
-        return self._within(self.left, self.right, ULPS * _epsilon([*arithmetic, *self._before.results]))
+        scale = ULPS * _epsilon([*arithmetic, *self._before.results])
+        return self._within(self.left, self.right, scale, only_finite=not np.isfinite(self._inputs()).all())
 
     def over_the_reals(self) -> Verdict:
         if not np.isfinite(_floats(self._arguments)).all() or not self._is_benign():
@@ -117,17 +118,20 @@ class _Trial:
             return Verdict.EXCUSED  # log(x * y) is log(x) + log(y) wherever both are defined.
         made = [x for x in right if x.op == "constant" and x not in left]
         tolerance = max(_REAL_TOLERANCE, ULPS * _epsilon(made))
-        return self._within(left, right, tolerance, floor=tolerance)
+        return self._within(left, right, tolerance, floor=tolerance, only_finite=True)
 
-    def _within(self, left: Values, right: Values, scale: float, floor: float = 0, everywhere: bool = False) -> Verdict:
-        """Whether floats differ by at most `scale` times their magnitude, and all else not at all."""
+    def _within(self, left: Values, right: Values, scale: float, *, floor: float = 0, only_finite: bool) -> Verdict:
+        """Whether floats differ by at most `scale` times their magnitude, and all else not at all.
+
+        With `only_finite`, nothing is asked where the left side is infinite or NaN.
+        """
         verdict = Verdict.AGREE
         for (want, got), size in zip(self._pairs(left, right), flatten(magnitudes(self._before, left)), strict=True):
-            close = same(want, got, any_zero=self._any_zero or not everywhere)
+            close = same(want, got, any_zero=self._any_zero)
             if dtype_of(want).is_float:
                 distance = np.abs(want.astype(np.float64) - got.astype(np.float64))
                 close = close | ((distance > 0) & (distance <= scale * size + floor))
-                if not everywhere and not (close | np.isfinite(want)).all():
+                if only_finite and not (close | np.isfinite(want)).all():
                     verdict, close = Verdict.EXCUSED, close | ~np.isfinite(want)
             if not close.all():
                 return Verdict.DIFFER

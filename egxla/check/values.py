@@ -65,7 +65,7 @@ def constants(dtype: DType) -> Sequence[float]:
     return (*_USUAL * (6 if dtype.is_float else 4), *extremes(dtype))
 
 
-_USUAL = (0, 1, -1, 2, math.inf, -math.inf, -0.0, 0, 1, 3, 4, 0.5, -2, 8, 0.1, -3, math.nan, 7, -0.5, 5)
+_USUAL = (0, 1, -1, 2, math.inf, -math.inf, -0.0, 0, 1, 3, 4, 0.5, -2, 8, 0.1, -3, math.nan, 7, -0.5, 5, 1.3, -2.7, 6.9)
 _SMALL = (0, 1, 2, 3, 0, 1, 2, -1, -2, 4, 5)
 _SPECIAL = (0.0, -0.0, 0.0, -0.0, math.inf, -math.inf, math.nan, 1, -1, 1, -1, 2, -2, 3)
 

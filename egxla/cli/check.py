@@ -18,8 +18,6 @@ from egxla.errors import OptionError
 if TYPE_CHECKING:
     from egxla.check import Report
 
-_RULE_SUFFIXES = (".yaml", ".yml", ".egg")
-
 
 def check(
     files: Annotated[
@@ -41,17 +39,16 @@ def check(
 ) -> None:
     """Test rules from their patterns alone, or two modules for equivalence."""
     from egxla.check import check_equivalence, check_rules, modules, rules
+    from egxla.rewrite.loader import SUFFIXES
 
     files = files or []
-    programs = [file for file in files if Path(file).suffix not in _RULE_SUFFIXES and not Path(file).is_dir()]
+    programs = [file for file in files if Path(file).suffix.lower() not in SUFFIXES and not Path(file).is_dir()]
     with _hypothesis_elsewhere():
         if not programs and not exact:
             count = examples or rules.EXAMPLES
             _show(check_rules(*files, rules=rule or (), helpers=helpers or (), examples=count, seed=seed, jobs=jobs))
         elif len(programs) != 2 or len(files) != 2:
-            raise OptionError(
-                f"give rule files ({', '.join(_RULE_SUFFIXES)}) or exactly two modules; --exact is for modules"
-            )
+            raise OptionError(f"give rule files ({', '.join(SUFFIXES)}) or exactly two modules; --exact is for modules")
         elif rule or helpers:
             raise OptionError("--rule and --helpers are for rule files, not modules")
         else:

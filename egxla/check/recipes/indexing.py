@@ -63,7 +63,7 @@ class _Indexing(NamedTuple):
 
 def _indices(site: Site, n: int, names: Sequence[str], x: Shape, dropped: Dims, batch: Dims) -> Dims:
     """Make the indices, for windows that lack the `dropped` dimensions of `x`. Returns their sizes as a batch."""
-    choices, batching = site.choices, {}
+    choices, batching = site.choices, dict[int, int]()
     for dim in dropped:
         free = [at for at, size in enumerate(batch) if size == x.dims[dim] and at not in batching.values()]
         if free and choices.flag("batching", dim, one_in=4):
@@ -105,7 +105,8 @@ def _gather(site: Site, wish: Shape) -> None:
     count = known.rank - len(offset_dims) if known else choices.integer("collapsed", (1, 1, 1, 0, 0, 2), high=3)
     rank = len(offset_dims) + count
     dropped, window = _dropped(site, _GATHER, rank, count), (wish.dims[dim] for dim in offset_dims)
-    sizes = site.attribute("slice_sizes", tuple(1 if dim in dropped else next(window) for dim in range(rank)))
+    depth = 0 if 0 in wish.dims and choices.flag("empty slices") else 1
+    sizes = site.attribute("slice_sizes", tuple(depth if dim in dropped else next(window) for dim in range(rank)))
     rows = [dim in dropped and not choices.flag("one row", dim, one_in=4) for dim in range(rank)]
     x = site.operand(0, wish.dtype, (size + _room(choices, dim) + rows[dim] for dim, size in enumerate(sizes)))
     site.attribute("slice_sizes", tuple(map(min, sizes, x.dims)))

@@ -75,7 +75,7 @@ def _reshape(site: Site, wish: Shape) -> Shape:
 def _transpose(site: Site, wish: Shape) -> None:
     dims = like_operand(site, wish)
     order = site.attribute("dimensions", site.choices.shuffled("order", range(len(dims))))
-    site.operand(0, wish.dtype, with_sizes(dims, order, dims))
+    site.operand(0, wish.dtype, dims if site.loose else with_sizes(dims, order, dims))
 
 
 def _reverse(site: Site, wish: Shape) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from egxla.check.draft import Recipe, Site, draw_type
+from egxla.check.draft import TYPES, Recipe, Site
 from egxla.check.recipes.movement import Dims, like_operand, resized, with_sizes
 from egxla.check.reducers import reducer, reducer_names, running
 from egxla.hlo.attributes import DimLabels, WindowDim
@@ -92,8 +92,8 @@ def _factor_type(site: Site, wish: Shape) -> DType:
     """The type of a product's operands: mostly that of its result."""
     precisions = ((), (), (), ("highest", "highest"), ("default", "high"))
     site.attribute("operand_precision", site.choices.pick("precision", precisions))
-    other = draw_type(site.choices) if site.choices.flag("mixed", one_in=6) else wish.dtype
-    return other if other.kind is wish.dtype.kind else wish.dtype
+    kin = [dtype for dtype in TYPES if dtype.kind is wish.dtype.kind]
+    return site.choices.pick("factor type", kin) if site.choices.flag("mixed", one_in=3) else wish.dtype
 
 
 def _dot(site: Site, wish: Shape) -> Shape:
@@ -131,7 +131,9 @@ def _convolution(site: Site, wish: Shape) -> Shape:
     rank = known.rank if known else max(wish.rank, 2 + choices.flag("spatial")) if site.loose else wish.rank
     orders = [choices.shuffled(f"{part} order", range(rank)) for part in ("input", "kernel", "output")]
     labels = site.attribute("dim_labels", DimLabels._make(x for o in orders for x in (o[0], o[1], o[2:])))
-    image_order, kernel_order, output_order = ((labels[at], labels[at + 1], *labels[at + 2]) for at in (0, 3, 6))
+    image_order = labels.input_batch, labels.input_feature, *labels.input_spatial
+    kernel_order = labels.kernel_input, labels.kernel_output, *labels.kernel_spatial
+    output_order = labels.output_batch, labels.output_feature, *labels.output_spatial
     batch, outputs, *counts = pick(Shape(dtype, resized(wish.dims, rank, choices)), output_order)
 
     groups = choices.integer("groups", (1, 1, 1, 1, 2, 2, 3), low=1, high=8)
@@ -141,7 +143,7 @@ def _convolution(site: Site, wish: Shape) -> Shape:
     batch_groups = site.attribute("batch_group_count", groups if by_batch else 1)
     feature_groups = site.attribute("feature_group_count", 1 if by_batch else groups)
 
-    window, spans = _window(site, tuple(counts), kernel and pick(kernel, labels.kernel_spatial))
+    window, spans = _window(site, tuple(counts), pick(kernel, labels.kernel_spatial) if kernel else None)
     inputs = kernel.dims[labels.kernel_input] if kernel else choices.size(8)
     x = site.operand(
         0, dtype, with_sizes(range(rank), image_order, (batch * batch_groups, inputs * feature_groups, *spans))
