@@ -51,7 +51,7 @@
                 slice(w, slice=along(w, n.kernel_output, *r[n.output_feature])), dim_labels=n, **attrs)
   grows: true
 
-# The next two change which zeros are multiplied, which only an infinity or a NaN can tell.
+# The next two change which zeros are multiplied, and 0 * inf is NaN.
 - rule: gaps-in-kernel-as-dilation
   match: convolution(x, pad(w, splat(0), padding=p), window=window, dim_labels=n, **attrs)
   let:
@@ -59,7 +59,7 @@
       [p[dim].interior for dim in n.kernel_spatial]
   when: all(e.low == e.high == 0 for e in p) and all(dim in n.kernel_spatial for dim in padded_dims(p))
   to: convolution(x, w, window=dilated_window(window, compose(w.dims, n.kernel_spatial), gaps), dim_labels=n, **attrs)
-  inexact: [reassociate]
+  inexact: [real]
 
 - rule: slide-image-over-kernel           # convolution commutes, and a window larger than the image is mostly padding
   match: convolution(x, w, window=window, dim_labels=n, feature_group_count=1, batch_group_count=1)
@@ -70,4 +70,4 @@
     convolution(reverse(w, dimensions=[dim for dim, v in zip(n.kernel_spatial, window) if not v.rhs_reversal]), x,
                 window=exchanged_window(window, image), dim_labels=exchanged_labels(n),
                 operand_precision=reversed(root.operand_precision))
-  inexact: [reassociate]
+  inexact: [real]
