@@ -17,10 +17,10 @@
   into: [loop, rows, epilogue, prologue]
   operands: {xs: same}
 
-- rule: fuse-transpose                    # not into a prologue: there a layout rule absorbs it
+- rule: fuse-transpose                    # not before a product or a reduction: there a layout rule absorbs it
   fuse: transpose(x)
   starts: [loop, rows, epilogue]
-  into: [loop, rows, epilogue]
+  into: [loop, epilogue]
   operands: {x: same}
 
 - rule: fuse-index-map                    # these repeat or skip elements, so a product or a sum stays outside

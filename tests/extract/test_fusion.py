@@ -112,3 +112,15 @@ def test_a_loop_costs_its_body_for_each_trip():
         }}""").seconds
 
     assert loop(500) == pytest.approx(10 * loop(50), rel=1e-3)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_only_a_layout_rule_absorbs_a_transpose_into_a_product(backend):
+    body = f"""
+    x = f32[256,768] parameter(0)
+    w = f32[4096,768] parameter(1)
+    t = f32[768,4096] transpose(w), dimensions={{1,0}}
+    y = f32[256,4096] dot(x, t), {PLAIN}"""
+    absorbed, apart = (optimized(module(body), backend, disable=globs) for globs in ([], ["layout/*"]))
+    assert (absorbed.counts["transpose"], apart.counts["transpose"]) == (0, 1)
+    assert absorbed.seconds < apart.seconds
