@@ -34,14 +34,14 @@ class Emitted(NamedTuple):
 
 def emit_kernel(unit: Unit, name: str, program: BlockProgram, plan: Plan, target: Target) -> Emitted:
     staging = Staging(program, plan, target.vector_bytes)
-    counts = {axis: -(-axis.extent // length) for axis, length in staging.tile.items() if length < axis.extent}
+    counts = {axis: -(-axis.extent // length) for axis, length in staging.tile.windows.items() if length < axis.extent}
     f = unit.function(name, [PTR, PTR, I64, I64])
     table, scratch, begin, end = f.parameters
     buffers = [f.load(PTR, f.offset(table, "ptr", n)) for n in range(len(program.inputs) + len(program.outputs))]
     cursor = Cursor(f, buffers[: len(program.inputs)], buffers[len(program.inputs) :], scratch)
     with f.loop(begin, end) as tile:
         period: dict[Axis, int] = {}  # for how many tiles in a row each axis keeps its place
-        for axis, length in reversed(staging.tile.items()):
+        for axis, length in reversed(list(staging.tile.windows.items())):
             start: Reg | int = 0
             if axis in counts:
                 period[axis] = math.prod(counts[inner] for inner in period)

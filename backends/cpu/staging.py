@@ -1,9 +1,10 @@
-"""Turn a block program and its plan into stages: choose each nest's vector axis, and each held array's layout."""
+"""Turn a block program and its plan into stages, and lay out the arrays that they pass through scratch."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from egxla.hlo.module import post_order
 from egxla.hlo.shape import DType
@@ -14,39 +15,26 @@ from ..kernel.index import ZERO, Axis, Index
 from .homes import find_homes, weight
 from .microkernel import READS_IN_PLACE
 from .stages import Held, Nest, Product, Stage, Transposition, View
+from .tile import Tile
+from .vectorizing import Body, transposable
 
 _CACHE_LINE = 64
-_SMALLEST_TRANSPOSITION = 8
-_LARGEST_RELAYOUT = 2**18  # elements
-
-
-def next_power_of_two(n: int) -> int:
-    return 1 << (n - 1).bit_length()
+_NEAR = range(128)  # the strides along the depth at which a product's tall operand is read where it lies
 
 
 class Staging:
-    """The `stages` of one tile, in order, and the `scratch_bytes` that they need."""
+    """The `stages` of one `tile`, in order, and the `scratch_bytes` that they need."""
 
     def __init__(self, program: BlockProgram, plan: Plan, vector_bytes: int) -> None:
-        self.tile = {program.axes[axis]: length for axis, length in plan.tile}
+        self.tile = Tile({program.axes[axis]: length for axis, length in plan.tile})
         self.stages: list[Stage] = []
         self.scratch_bytes = 0
-        self._program, self._plan, self._lanes = program, plan, vector_bytes // 4
-        self._windows = dict(self.tile)  # the axes of which only a part is in hand, and its length
+        self._program, self._plan, self._width = program, plan, vector_bytes // 4
         self._held: dict[Value, Held] = {}
-        self._homes = find_homes(program, frozenset(self._long(program.axes)))
+        self._homes = find_homes(program, frozenset(self.tile.long(program.axes)))
         self._staged: set[Value] = set()
         for store in program.stores:
             self._stage(store)
-
-    def _length(self, axis: Axis) -> int:
-        return self._windows.get(axis, axis.extent)
-
-    def _volume(self, axes: Iterable[Axis]) -> int:
-        return math.prod(map(self._length, axes))
-
-    def _long(self, axes: Iterable[Axis]) -> tuple[Axis, ...]:
-        return tuple(axis for axis in axes if self._length(axis) > 1)
 
     def _stage(self, value: Value) -> None:
         """Add the stage of a value that has a home, after those that it needs."""
@@ -57,12 +45,15 @@ class Staging:
         for needed in self._inline([x for member in members for x in member.inputs]):
             if isinstance(needed, Result) or needed in self._homes:
                 self._stage(needed.reduce if isinstance(needed, Result) else needed)
-        if isinstance(value, Dot):
-            self._held[value] = self._product(value)
-        elif isinstance(value, Store | Reduce):
-            self._nest(value.axes, members)
-        else:
-            self._held[value] = self._nest(value.axes, [value]).fills[0][1]
+        match value:
+            case Store():
+                self._store([member for member in members if isinstance(member, Store)])
+            case Reduce():
+                self._reduce([member for member in members if isinstance(member, Reduce)])
+            case Dot():
+                self._held[value] = self._product(value)
+            case _:
+                self._held[value] = self._hold(value)
 
     def _inline(self, roots: Iterable[Value]) -> list[Value]:
         """What a nest must evaluate for `roots`, down to loads and to values that other stages hold."""
@@ -74,164 +65,118 @@ class Staging:
     def _memory_order(self, values: Iterable[Value]) -> Index:
         """The offset of the largest array among `values`, whose order a loop should follow."""
         views = [view for view in map(self._view, values) if view]
-        return max(views, key=lambda view: self._volume(view.axes)).offset if views else ZERO
-
-    def _ordered(self, axes: Iterable[Axis], offset: Index) -> tuple[Axis, ...]:
-        """The long ones of `axes`, from the largest stride in `offset` to the smallest."""
-        return tuple(sorted(self._long(sorted(axes)), key=lambda axis: -abs(offset.stride(axis) or math.inf)))
+        return max(views, key=lambda view: self.tile.volume(view.axes)).offset if views else ZERO
 
     def _allocate(self, dtype: DType, outer: Sequence[Axis], inner: Sequence[Axis]) -> Held:
         """Rows of `inner`, each aligned, and so spaced that they do not compete for one set of the cache."""
         strides: dict[Axis, int] = {}
         size = 1
         for axis in reversed(inner):
-            strides[axis], size = size, size * self._length(axis)
+            strides[axis], size = size, size * self.tile.length(axis)
         line = _CACHE_LINE // dtype.bytes
         if size > line // 2:
             size += -size % line
             size += line * (size % (8 * line) == 0)
         for axis in reversed(outer):
-            strides[axis], size = size, size * self._length(axis)
-        held = Held(dtype, self.scratch_bytes, Index(dict(strides.items())), frozenset(self._windows))
+            strides[axis], size = size, size * self.tile.length(axis)
+        held = Held(dtype, self.scratch_bytes, Index(dict(strides.items())), frozenset(self.tile.windows))
         self.scratch_bytes += (size + -size % line) * dtype.bytes
         return held
 
-    def _nest(self, axes: frozenset[Axis], members: Sequence[Value], target: Held | None = None) -> Nest:
-        """Add the nest of some stores, of some reductions, or of one value, which it puts in `target` if given."""
-        stores = tuple(member for member in members if isinstance(member, Store))
-        reduces = [member for member in members if isinstance(member, Reduce)]
-        fills = [] if stores or reduces else list(members)
-        values = self._inline(fills if target else [x for member in members for x in member.inputs])
-        reads = {value: self._held[value] for value in values if value in self._held}
-        order = self._memory_order(values)
-        over = reduces[0].over if reduces else ()
-        if reduces and (isinstance(reduces[0], Scan) or not reduces[0].inits):
-            serial = over
-        else:
-            serial, over = stores[0].serial if stores else (), self._ordered(over, order)
-        free = self._ordered(axes.difference(over, serial), stores[0].offset if stores else order)
-        kept = (*[axis for axis in serial if axis not in over], *free)
-        written = [store.offset for store in stores] + ([target.offset] if target else [])
-        candidates = [axis for axis in (*kept, *over) if axis not in serial]
-        vector = min([*candidates[::-1], None], key=lambda axis: self._price(axis, kept, over, values, written))
-
-        lanes = 1
-        if vector is not None:
-            kept, over = (tuple(sorted(group, key=lambda axis: axis == vector)) for group in (kept, over))
-            lanes = self._choose_lanes(vector, sum(map(weight, values)), len(reduces))
-            for value in values:
-                view = self._view(value)
-                if view and self._worth_copying(view, vector, self._volume((*kept, *over))):
-                    others = self._ordered(view.axes - {vector}, view.offset)
-                    reads[value] = self._copy(value, value.axes, others, (vector,))
-
-        def hold(value: Value) -> Held:
-            steps = [axis for axis in over if axis in axes]  # A scan keeps every step.
-            layout = (*kept[:-1], *steps, vector) if steps and vector else (*kept, *steps)
-            return self._allocate(value.dtype, layout[:-1], layout[-1:])
-
-        def hold_results(reduce: Reduce) -> tuple[Held, ...]:
-            if not isinstance(reduce, Scan):
-                return tuple(map(hold, reduce.operands))
-            places = {result: hold(result) for result in dict.fromkeys(reduce.combiner.results)}
-            return tuple(places[result] for result in reduce.combiner.results)
-
-        sums = tuple((reduce, hold_results(reduce)) for reduce in reduces)
-        for result in self._program.values:
-            if isinstance(result, Result) and result.reduce in reduces:
-                self._held[result] = dict(sums)[result.reduce][result.position]
-        filled = tuple((value, target or hold(value)) for value in fills)
-        nest = Nest(
-            axes, kept, over, vector, lanes, tuple(dict.fromkeys([*values, *fills])), reads, stores, filled, sums
-        )
-        self.stages.append(nest)
-        return nest
-
-    def _price(
+    def _loops(
         self,
-        vector: Axis | None,
-        kept: Sequence[Axis],
-        over: Sequence[Axis],
+        axes: frozenset[Axis],
         values: Sequence[Value],
-        written: Sequence[Index],
-    ) -> float:
-        """Roughly the instructions that a nest runs when vectorized along `vector`."""
-        volume = self._volume((*kept, *over))
-        each = 2.0 + sum(map(weight, values)) + len(written)
+        writes: Sequence[Index] = (),
+        serial: Sequence[Axis] = (),
+        reduces: Sequence[Reduce] = (),
+    ) -> Nest:
+        """A nest that evaluates `values` and as yet keeps nothing. Stages that copy its arrays are added first."""
+        tile, order = self.tile, self._memory_order(values)
+        over = reduces[0].over if reduces else ()
+        over = over if serial else tile.ordered(over, order)
+        free = tile.ordered(axes.difference(over, serial), writes[0] if writes else order)
+        kept = (*[axis for axis in serial if axis not in over], *free)
+        views = {value: view for value in values if (view := self._view(value))}
+        reads = {value: view for value, view in views.items() if isinstance(view, Held)}
+        body = Body(tile, self._width, kept, over, sum(map(weight, values)), list(views.values()), writes)
+        vector = body.vector_axis(serial)
         if vector is None:
-            return volume * (each + sum(self._view(value) is not None for value in values))
-        length = self._length(vector)
-        lanes = min(length, self._lanes)
-        for view in filter(None, map(self._view, values)):
-            if view.offset.stride(vector) in (0, 1, -1):
-                each += 1
-            elif self._worth_copying(view, vector, volume):
-                each += 1 + lanes * (0.5 if self._along(view, vector) else 2) * self._volume(view.axes) / volume
+            return Nest(axes, kept, over, None, 1, tuple(values), reads)
+        for value, view in views.items():
+            if body.is_worth_copying(view, vector):
+                reads[value] = self._copy(value, value.axes, tile.ordered(view.axes - {vector}, view.offset), (vector,))
+        kept, over = (tuple(sorted(group, key=lambda axis: axis == vector)) for group in (kept, over))
+        return Nest(axes, kept, over, vector, body.lanes(vector, len(reduces)), tuple(values), reads)
+
+    def _place(self, dtype: DType, nest: Nest) -> Held:
+        """An array for what a nest gives, consecutive along its innermost loop. A scan keeps every step."""
+        steps = [axis for axis in nest.over if axis in nest.axes]
+        layout = (*nest.kept[:-1], *steps, nest.vector) if steps and nest.vector else (*nest.kept, *steps)
+        return self._allocate(dtype, layout[:-1], layout[-1:])
+
+    def _store(self, stores: Sequence[Store]) -> None:
+        values = self._inline([x for store in stores for x in store.inputs])
+        nest = self._loops(stores[0].axes, values, [store.offset for store in stores], stores[0].serial)
+        self.stages.append(replace(nest, stores=tuple(stores)))
+
+    def _hold(self, value: Value) -> Held:
+        nest = self._loops(value.axes, [*self._inline(value.inputs), value])
+        place = self._place(value.dtype, nest)
+        self.stages.append(replace(nest, fills=((value, place),)))
+        return place
+
+    def _reduce(self, reduces: Sequence[Reduce]) -> None:
+        first = reduces[0]
+        in_order = first.over if isinstance(first, Scan) or not first.inits else ()
+        values = self._inline([x for reduce in reduces for x in reduce.inputs])
+        nest = self._loops(first.axes, values, serial=in_order, reduces=reduces)
+        places: dict[Reduce, tuple[Held, ...]] = {}
+        for reduce in reduces:
+            if isinstance(reduce, Scan):  # Its output is often its carry too, and is then kept once.
+                distinct = {x: self._place(x.dtype, nest) for x in dict.fromkeys(reduce.combiner.results)}
+                places[reduce] = tuple(distinct[x] for x in reduce.combiner.results)
             else:
-                each += 2 * lanes
-        each += sum(3 * lanes for offset in written if offset.stride(vector) != 1)
-        across_lanes = 12 * self._volume(kept) if vector in over else 0
-        return volume / length * math.ceil(length / self._lanes) * each + across_lanes
-
-    def _choose_lanes(self, vector: Axis, ops: int, reductions: int) -> int:
-        """A light reduction takes several registers at a time, so that it does not wait on its own accumulator."""
-        length = self._length(vector)
-        registers = 4 if reductions == 1 and ops < 6 else 2 if 0 < reductions <= 4 and ops < 16 else 1
-        while registers > 1 and -length % (registers * self._lanes) > length // 8:
-            registers //= 2
-        return min(registers * self._lanes, next_power_of_two(length))
-
-    def _along(self, view: View, across: Axis) -> Axis | None:
-        """The axis along which `view` is consecutive, if blocks of it can be transposed to lie along `across`."""
-        if (
-            view.dtype.bytes != 4
-            or (isinstance(view, Load) and view.mask)
-            or view.offset.stride(across) in (None, 0, 1)
-        ):
-            return None
-        fits = [axis for axis in sorted(view.axes) if self._length(axis) >= _SMALLEST_TRANSPOSITION]
-        return next((axis for axis in fits if view.offset.stride(axis) == 1), None) if across in fits else None
-
-    def _worth_copying(self, view: View, vector: Axis, uses: int) -> bool:
-        """Whether a nest of `uses` points should read a copy of `view` that is consecutive along `vector`."""
-        size = self._volume(view.axes)
-        if view.offset.stride(vector) in (0, 1, -1) or size > _LARGEST_RELAYOUT:
-            return False
-        return 4 * size <= uses or self._along(view, vector) is not None
+                places[reduce] = tuple(self._place(x.dtype, nest) for x in reduce.operands)
+        for result in self._program.values:
+            if isinstance(result, Result) and result.reduce in places:
+                self._held[result] = places[result.reduce][result.position]
+        self.stages.append(replace(nest, reduces=tuple(places.items())))
 
     def _copy(self, value: Value, axes: frozenset[Axis], outer: Sequence[Axis], inner: Sequence[Axis]) -> Held:
         """Add a stage that lays `value` out anew."""
         target, view = self._allocate(value.dtype, outer, inner), self._view(value)
-        if view and inner and (along := self._along(view, inner[-1])):
+        if view and inner and (along := transposable(self.tile, view, inner[-1])):
             others = tuple(axis for axis in (*outer, *inner[:-1]) if axis != along)
             self.stages.append(Transposition(axes, view, target, others, along, inner[-1], dict(self._held)))
         else:
-            self._nest(axes, [value], target)
+            nest = self._loops(axes, self._inline([value]), [target.offset])
+            self.stages.append(replace(nest, fills=((value, target),)))
         return target
 
     def _product(self, dot: Dot) -> Held:
-        number = [value for value in self._program.values if isinstance(value, Dot)].index(dot)
+        tile, number = self.tile, [value for value in self._program.values if isinstance(value, Dot)].index(dot)
         tall, wide = (dot.rhs, dot.lhs) if self._plan.swapped[number] else (dot.lhs, dot.rhs)
         tall_order, wide_order = (self._memory_order(self._inline([side])) for side in (tall, wide))
-        rows = self._ordered(dot.axes - wide.axes, tall_order)
-        columns = self._ordered(dot.axes - tall.axes, wide_order)
-        batch = self._ordered(dot.axes & tall.axes & wide.axes, wide_order)
+        rows = tile.ordered(dot.axes - wide.axes, tall_order)
+        columns = tile.ordered(dot.axes - tall.axes, wide_order)
+        batch = tile.ordered(dot.axes & tall.axes & wide.axes, wide_order)
         along_depth = any(tall_order.stride(axis) == 1 for axis in dot.over)
-        depth = self._ordered(dot.over, tall_order if along_depth else wide_order)
+        depth = tile.ordered(dot.over, tall_order if along_depth else wide_order)
         result = self._allocate(dot.dtype, (*batch, *rows), columns)
 
-        chunks = self._chunks(depth)
-        stages, windows = self.stages, self._windows
-        self.stages, self._windows = [], windows | dict(chunks)
-        depth = self._long(depth)
+        # The operands are packed a chunk at a time, by stages of their own.
+        chunks, stages = self._chunks(depth), self.stages
+        self.stages, self.tile = [], tile.narrowed(chunks)
+        depth = self.tile.long(depth)
         tall_view, wide_view = self._matrix(tall, rows, depth), self._matrix(wide, depth, columns)
-        if not tall_view or not (isinstance(tall_view, Held) or self._stride(tall_view, depth) in range(128)):
+        if not tall_view or not (isinstance(tall_view, Held) or self.tile.stride(tall_view.offset, depth) in _NEAR):
             outer, inner = (rows, depth) if along_depth or not rows else (depth, rows)
             tall_view = self._copy(tall, tall.axes.union(dot.over), (*batch, *outer), inner)
-        in_place = isinstance(wide_view, Held) or self._volume(rows) <= READS_IN_PLACE
-        if not wide_view or not in_place or (columns and self._stride(wide_view, columns) != 1):
+        in_place = isinstance(wide_view, Held) or tile.volume(rows) <= READS_IN_PLACE
+        if not wide_view or not in_place or (columns and tile.stride(wide_view.offset, columns) != 1):
             wide_view = self._copy(wide, wide.axes.union(dot.over), (*batch, *depth), columns)
-        packing, self.stages, self._windows = tuple(self.stages), stages, windows
+        packing, self.stages, self.tile = tuple(self.stages), stages, tile
         if not chunks:  # Then each is a stage like any other, which the next tile may find already done.
             self.stages += packing
             packing = ()
@@ -240,13 +185,13 @@ class Staging:
         return result
 
     def _chunks(self, depth: Sequence[Axis]) -> tuple[tuple[Axis, int], ...]:
-        """The axes to cut, and into what lengths, so that a chunk has no more points than the plan allows."""
-        room = self._plan.depth or self._volume(depth)
+        """The axes to cut, and into what lengths, so that a chunk has about as many points as the plan allows."""
+        room = self._plan.depth or self.tile.volume(depth)
         chunks = []
         for axis in reversed(depth):
             if axis.extent > room:
                 length = math.ceil(axis.extent / math.ceil(axis.extent / max(room, 1)))
-                chunks.append((axis, length + -length % self._lanes if length > 2 * self._lanes else length))
+                chunks.append((axis, length + -length % self._width if length > 2 * self._width else length))
             room //= axis.extent
         return tuple(chunk for chunk in reversed(chunks) if chunk[1] < chunk[0].extent)
 
@@ -255,11 +200,4 @@ class Staging:
         view = self._view(value)
         if view is None or (isinstance(view, Load) and view.mask):
             return None
-        return view if all(self._stride(view, group) is not None for group in groups) else None
-
-    def _stride(self, view: View, group: Sequence[Axis]) -> int | None:
-        stride = view.offset.stride(group[-1]) if group else 0
-        if stride is None:
-            return None
-        even = all(view.offset.stride(axis) == stride * self._volume(group[n + 1 :]) for n, axis in enumerate(group))
-        return stride if even else None
+        return view if all(self.tile.stride(view.offset, group) is not None for group in groups) else None
