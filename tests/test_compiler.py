@@ -66,6 +66,13 @@ def test_a_chain_of_thousands_of_ops_needs_no_recursion():
     assert egxla.compile(chain, effort=1)(x).tolist() == expected.tolist()
 
 
+def test_a_concatenate_may_list_its_operands_any_number_of_times():
+    lines = "x = s32[3] parameter(0)\n y = s32[2] parameter(1)\n z = s32[300] concatenate({}), dimensions={{0}}"
+    x, y = np.array([1, 2, 3], np.int32), np.array([4, 5], np.int32)
+    executable = egxla.compile(module(lines.format(", ".join(["x", "y"] * 60))), effort=0)
+    assert executable(x, y).tolist() == [1, 2, 3, 4, 5] * 60
+
+
 def test_dump_to_gets_each_pass_and_the_kernels(tmp_path):
     egxla.compile(SMALL, dump_to=tmp_path / "dump")
     assert "fusion(" in max((tmp_path / "dump").glob("*.hlo")).read_text()

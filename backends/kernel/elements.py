@@ -28,7 +28,8 @@ class Elements:
     ) -> None:
         self.values = Values()
         self._table = table
-        self._budget = _POINTS_PER_INSTRUCTION * len(fused.instructions)
+        # Each use may read at a point of its own, as when a concatenate lists one operand many times.
+        self._budget = sum(_POINTS_PER_INSTRUCTION + len(step.operands) for step in fused.instructions)
         self._known: dict[tuple[Instruction, Point], Value] = {}
         self._axes: list[Axis] = []
 
