@@ -73,6 +73,30 @@ def test_a_concatenate_may_list_its_operands_any_number_of_times():
     assert executable(x, y).tolist() == [1, 2, 3, 4, 5] * 60
 
 
+def test_a_variadic_reduce_has_a_kernel_however_long_its_reducer_is():
+    steps = "\n".join(f"v{n + 1} = s32[] {'add' if n % 2 else 'subtract'}(v{n}, d)" for n in range(300))
+    source = egxla.parse(f"""HloModule m
+    long {{
+      a = s32[] parameter(0)
+      b = s32[] parameter(1)
+      c = s32[] parameter(2)
+      d = s32[] parameter(3)
+      v0 = s32[] add(a, c)
+      {steps}
+      most = s32[] maximum(b, d)
+      ROOT both = (s32[], s32[]) tuple(v300, most)
+    }}
+    ENTRY main {{
+      x = s32[7,33] parameter(0)
+      y = s32[7,33] parameter(1)
+      zero = s32[] constant(0)
+      ROOT z = (s32[7], s32[7]) reduce(x, y, zero, zero), dimensions={{1}}, to_apply=long
+    }}""")
+    arguments = random_arguments(source)
+    expected = egxla.compile(source, backend="interpreter")(*arguments)
+    assert all(output.ok for output in compare(egxla.compile(source, effort=0)(*arguments), expected))
+
+
 def test_dump_to_gets_each_pass_and_the_kernels(tmp_path):
     egxla.compile(SMALL, dump_to=tmp_path / "dump")
     assert "fusion(" in max((tmp_path / "dump").glob("*.hlo")).read_text()

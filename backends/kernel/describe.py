@@ -13,6 +13,9 @@ from .block import Apply, BlockProgram, Combiner, Dot, Load, Position, Reduce, S
 from .index import Axis, Index
 from .lower import lower
 
+_NO_OPS = ("parameter", "constant", "tuple", "get-tuple-element")
+"""These only name values. So a variadic op alone is one op, for which a back end must have a plan."""
+
 
 def describe(fused: Computation) -> Kernel | None:
     """The kernel of a fusion, or None if its ops cannot share one."""
@@ -20,7 +23,7 @@ def describe(fused: Computation) -> Kernel | None:
         program = lower(fused)
     except UnsupportedError:
         return None
-    return summarize(program, sum(i.op not in ("parameter", "constant", "tuple") for i in fused.instructions))
+    return summarize(program, sum(step.op not in _NO_OPS for step in fused.instructions))
 
 
 def minor_axis(offset: Index) -> Axis | None:
