@@ -75,7 +75,10 @@ def find_cost_model(model: str | CostModel) -> CostModel:
         classes: dict[str, Any] = vars(_run_file(file)) if file else _registered("cost_models")
         if name not in classes:
             raise _unknown("cost model", name, [known for known in classes if not known.startswith("_")])
-        found = (classes[name] if file else classes[name].load())()
+        try:
+            found = (classes[name] if file else classes[name].load())()
+        except Exception as error:
+            raise OptionError(f"cost_model: cannot call {model!r} with no arguments: {error}") from error
     if isinstance(found, type) or not callable(getattr(found, "seconds", None)):
         raise OptionError(f"cost_model: {model!r} is not an object with a method seconds(kernel, plan, device)")
     checked: CostModel = found

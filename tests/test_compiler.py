@@ -123,6 +123,12 @@ def test_a_wrong_option_is_named(options, message):
         egxla.compile(SMALL, **options)
 
 
+def test_a_cost_model_that_cannot_be_made_is_named(tmp_path):
+    (tmp_path / "mine.py").write_text("class Model:\n    def __init__(self, scale): ...\n")
+    with pytest.raises(egxla.OptionError, match=r"cannot call .*mine.py:Model' with no arguments: .*'scale'"):
+        egxla.compile(SMALL, cost_model=f"{tmp_path / 'mine.py'}:Model")
+
+
 def test_a_cost_model_that_gives_nan_is_named_with_its_kernel():
     class Broken:
         def seconds(self, kernel, plan, device):

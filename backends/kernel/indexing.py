@@ -1,4 +1,4 @@
-"""The elements of the ops that compute pointwise or only move data, and the stores of those that update in place."""
+"""The elements of the ops that compute pointwise or only move data, and the stores of those that write in parts."""
 
 from __future__ import annotations
 
@@ -95,6 +95,17 @@ def concatenate(e: Elements, op: Instruction, point: Point) -> Value:
             result = value if result is None else e.values.where(e.values.within(index, size), value, result)
         start += size
     return result or e.values.constant(0, op.array.dtype)
+
+
+def concatenate_in_parts(e: Elements, op: Instruction, buffer: int) -> list[Store]:
+    (dim,), stores, start = op.attrs.dimensions, [], 0
+    for x in op.operands:
+        if x.array.size:
+            over, point = e.result_axes(x.array.dims)
+            target = (*point[:dim], point[dim] + start, *point[dim + 1 :])
+            stores.append(Store(x.array.dtype, buffer, over, ravel(target, op.array.dims), e.at(x, point)))
+        start += x.array.dims[dim]
+    return stores
 
 
 def _starts(e: Elements, starts: Sequence[Instruction], dims: Sequence[int], sizes: Sequence[int]) -> list[Index]:

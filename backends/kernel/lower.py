@@ -39,6 +39,9 @@ _ELEMENTS: dict[str, Callable[[Elements, Instruction, Point], Value]] = {
 }
 _UPDATES = {"dynamic-update-slice": indexing.update_slice_in_place, "scatter": indexing.scatter_in_place}
 
+_MOST_SELECTED = 4
+"""An element of a concatenate selects among all its operands. A result with more is stored an operand at a time."""
+
 
 def lowers(instruction: Instruction) -> bool:
     """Whether `instruction`, as a kernel of its own, has a block program."""
@@ -67,6 +70,8 @@ def lower(fused: Computation) -> BlockProgram:
     for buffer, result in enumerate(fused.results):
         if buffer in in_place:
             stores += _UPDATES[picked(result)[0].op](elements, result, buffer)
+        elif result.op == "concatenate" and len(result.operands) > _MOST_SELECTED:
+            stores += indexing.concatenate_in_parts(elements, result, buffer)
         elif (shape := result.array).size:
             over, point = elements.result_axes(shape.dims)
             stores.append(Store(shape.dtype, buffer, over, ravel(point, shape.dims), elements.at(result, point)))

@@ -20,14 +20,15 @@ class _Move(NamedTuple):
 
 def _best_move(partition: Partition, node: Node) -> _Move | None:
     """Fuse the kernel of `node` into all its readers, so that it goes away, or else into those that gain by it."""
-    producer, readers = partition.writer[node], partition.readers[node]
+    producer = partition.writer[node]
+    readers = {reader: None for result in producer.results for reader in partition.readers[result]}
     fused = {}
     for reader in readers:
         if group := partition.pricer.group(reader.results, reader.members | producer.members):
             fused[reader] = group
     some = {old: new for old, new in fused.items() if new.seconds < old.seconds + _TIE}
     moves = [_Move(sum(old.seconds - new.seconds for old, new in some.items()), some)]
-    if len(fused) == len(readers) and node not in partition.pinned:
+    if len(fused) == len(readers) and partition.pinned.isdisjoint(producer.results):
         moves.append(_Move(producer.seconds + sum(old.seconds - new.seconds for old, new in fused.items()), fused))
     return max((move for move in moves if move.changes and move.saved > -_TIE), key=lambda m: m.saved, default=None)
 

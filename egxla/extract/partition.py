@@ -21,16 +21,15 @@ class Partition:
         self.readers: dict[Node, dict[Group, None]] = {node: {} for node in nodes}
         self.pinned = {nodes[-1], *(x for node in nodes if not node.is_computed for x in node.operands)}
         self.sharing_rules: set[str] = set()
+        used = {*self.pinned, *(x for node in nodes for x in node.operands)}
         applications: dict[Hashable, list[Node]] = defaultdict(list)
         for node in nodes:
-            if node.is_computed:
+            if node.is_computed and (node in used or node.updated):  # A scatter must update all its arrays.
                 applications[node.application].append(node)
-        used = {*self.pinned, *(x for node in nodes for x in node.operands)}
-        for picks in applications.values():  # The results of one scatter are made together, or not at all.
-            for results in [tuple(picks)] if picks[0].updated else [(node,) for node in picks if node in used]:
-                group = pricer.group(results, frozenset(results))
-                assert group, "the search offers only ops that have a plan"
-                self._add(group)
+        for results in applications.values():
+            group = pricer.group(tuple(results), frozenset(results))
+            assert group, "the search offers only ops that have a plan"
+            self._add(group)
 
     @property
     def groups(self) -> list[Group]:

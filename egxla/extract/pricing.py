@@ -55,7 +55,7 @@ class Pricer:
 
     def group(self, results: tuple[Node, ...], members: frozenset[Node]) -> Group | None:
         """The kernel of `results` and what they need of `members`, or None if the rules or the back end forbid it."""
-        if len(members) > MOST_MEMBERS:
+        if len(members) > MOST_MEMBERS and not is_one_op(list(members)):
             return None
         order = post_order(results, lambda node: [x for x in node.operands if x in members])
         place = {node: number for number, node in enumerate(order)}

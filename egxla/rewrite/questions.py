@@ -21,6 +21,9 @@ from egxla.rewrite.store import Store
 Runnable = Rewrite | Egg | Fuse
 Key = tuple[int, ...]
 
+MOST_OPERANDS = 16
+"""No rewrite matches an op with more. egglog's time to plan a query grows faster than the square of its width."""
+
 
 @dataclass
 class Instance:
@@ -112,7 +115,8 @@ class Questions:
                 return
             for order, patterns in enumerate(rule.orders):
                 for counts in arities(patterns, present):
-                    if (rule, order, counts) not in self._compiled:
+                    is_narrow = isinstance(rule, Fuse) or max(counts) <= MOST_OPERANDS
+                    if is_narrow and (rule, order, counts) not in self._compiled:
                         self._compiled.add((rule, order, counts))
                         if (query := Query(patterns, counts)).is_possible:
                             yield query

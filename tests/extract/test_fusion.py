@@ -124,3 +124,14 @@ def test_only_a_layout_rule_absorbs_a_transpose_into_a_product(backend):
     absorbed, apart = (optimized(module(body), backend, disable=globs) for globs in ([], ["layout/*"]))
     assert (absorbed.counts["transpose"], apart.counts["transpose"]) == (0, 1)
     assert absorbed.seconds < apart.seconds
+
+
+@pytest.mark.parametrize("effort", [0, 2])
+def test_a_variadic_reduce_is_computed_once_for_all_its_results(effort):
+    body = """
+    x = f32[64,512] parameter(0)
+    i = s32[64,512] parameter(1)
+    low = f32[] parameter(2)
+    z = s32[] parameter(3)
+    both = (f32[64], s32[64]) reduce(x, i, low, z), dimensions={1}, to_apply=argmax"""
+    assert kinds(body, effort=effort) == ["kInput" if effort else "kLoop"]

@@ -70,6 +70,12 @@ KERNELS = {
         x = f32[7,45] parameter(0)
         z = f32[] constant(5)
         y = f32[8,131] pad(x, z), padding=2_-1x-3_1_2""",
+    "many parts": """
+        a = f32[37,21] parameter(0)
+        b = f32[37,1] parameter(1)
+        c = f32[37,37] parameter(2)
+        none = f32[37,0] parameter(3)
+        y = f32[37,118] concatenate(a, b, none, c, a, c, b), dimensions={1}""",
     "column sums": total([203, 517], "dimensions={0}", [517]),
     "sums of three": total([1003, 3], "dimensions={1}", [1003]),
     "sum of all": total([37, 203], "dimensions={0,1}", []),

@@ -63,3 +63,10 @@ def test_a_chain_of_stencils_is_no_kernel():
             f"v{n + 1} = f32[{size}] add(a{n}, b{n})",
         ]
     assert kernel("\n".join(lines)) is None
+
+
+def test_a_wide_concatenate_reads_each_element_once():
+    parts = [f"x{n} = f32[{100 + n}] parameter({n})" for n in range(20)]
+    whole = f"y = f32[2190] concatenate({', '.join(f'x{n}' for n in range(20))}), dimensions={{0}}"
+    described = kernel("\n".join([*parts, whole]))
+    assert sum(described.volume(access.axes) for access in described.accesses if not access.writes) == 2190
