@@ -19,6 +19,8 @@
     - "scale-out-of-sum: drop not is_splat(s)"
     - "combine-one-element-with-init: drop not is_identity_of(f, init)"
     - "sink-reshape-of-both-operands: drop squeezed(x) != squeezed(root)"
+    - "pad-before-broadcast: drop padded_dims(p)"
+    - "concatenate-two-copies: drop x.size > 0"
     - "separate-window: drop len(wide) > 1"
 
 - why: A broadcast may list its dimensions in any order. The guard only keeps the rule from making such a one.
@@ -29,6 +31,7 @@
     - "scale-out-of-rhs: drop is_increasing(places)"
     - "scale-into-lhs: drop is_increasing(places)"
     - "scale-into-rhs: drop is_increasing(places)"
+    - "scale-out-of-sum: drop is_increasing(b)"
     - "reduce-before-broadcast: drop is_increasing(b)"
 
 - why: The pattern implies the guard. Equal attributes and equal results leave these operands no room to differ.
@@ -67,6 +70,16 @@
     - "split-contraction-of-lhs: drop sums_in_own_type(root)"
     - "split-contraction-of-rhs: drop sums_in_own_type(root)"
     - "exponential-of-log: drop is_nonnegative(x)"
+
+- why: The guard keeps out an infinite scale or an overflow in f16, and a rounding tag promises nothing of either.
+  mutants:
+    - "constant-out-of-lhs: drop abs(k) < inf"
+    - "constant-out-of-rhs: drop abs(k) < inf"
+    - "constant-into-lhs: drop abs(k) < inf"
+    - "constant-into-rhs: drop abs(k) < inf"
+    - "constant-out-of-sum: drop abs(k) < inf"
+    - "constant-out-of-sum: drop can_rescale(root, x)"
+    - "scale-out-of-sum: drop can_rescale(root, x)"
 
 - why: HLO leaves it open, being the order of a reduce or the sign of a zero from a dot.
   mutants:

@@ -128,7 +128,7 @@ def _edits(entry: Entry, keys: tuple[str, ...]) -> Iterator[tuple[str, ast.AST, 
     for place, copied, holder, at in _terms(entry, keys):
         text = str(holder[at])
         for number in range(len(list(ast.walk(parse_term(text))))):
-            tree = parse_term(text)
+            tree = copy.deepcopy(parse_term(text))  # The loader shares the trees of equal texts.
 
             def finish(tree: ast.expr = tree, holder: Any = holder, at: Any = at, copied: Entry = copied) -> Entry:
                 holder[at] = ast.unparse(tree)
@@ -199,7 +199,8 @@ def _fate(mutant: Mutant, file: Path, examples: int, seed: int) -> str:
     file.write_text(yaml.safe_dump([mutant.entry | {"rule": "mutant"}], sort_keys=False))
     try:
         rules = find_rules([file], [__file__] if mutant.kind == "shift an attribute" else [])
-    except RuleError:
+    except RuleError as error:
+        print(error, file=sys.stderr)
         return UNLOADED
     try:
         examination = Examination([x for x in rules if isinstance(x, Rewrite) and x.name == "mutant"], examples, seed)

@@ -53,6 +53,7 @@ class Draft:
         self.facts: dict[Instruction, Tensor] = {}
         self.named: dict[str, Instruction] = {}
         self.lengths: dict[str, int] = {}  # of each `*xs`
+        self.identity: float | None = None  # of the latest reducer: the scalars made after it often take this value
         self.bindings = Bindings({}, {})  # so far, for the attributes and splats that a pattern computes
 
     def grow(self) -> None:
@@ -116,6 +117,8 @@ class Draft:
         """A parameter, perhaps with bounds, or a splat or another constant."""
         bounds = None
         if isinstance(shape, Shape):
+            if self.identity is not None and not shape.dims and not choices.flag("no identity", one_in=3):
+                return self._splat(lambda _: self.identity, choices, shape, name)
             match choices.integer("knowledge", (0, 0, 0, 1, 2, 2, 3), high=3):
                 case 1:
                     bounds = _bounds(choices, shape)
@@ -198,6 +201,9 @@ class Site:
         if not isinstance(shape, Shape):
             raise ShapeError(f"{self.pattern.op} takes arrays")
         return shape
+
+    def favour(self, identity: float) -> None:
+        self._draft.identity = identity
 
     def demanded(self, name: str) -> Any:
         """The value that the pattern asks of an attribute, or None."""

@@ -60,7 +60,7 @@ def _plainer(recorder: Recorder, key: Key) -> Iterator[Tape]:
         return
     twins = [other for other in tape if other[1:] == key[1:]]
     equals = [other for other in tape if other.kind == key.kind and tape[other] == tape[key]]
-    for value in dict.fromkeys((plain, plain + 1, tape[key] - 1 if tape[key] > plain else tape[key] + 1)):
+    for value in dict.fromkeys((plain, plain + 1, plain + 2, tape[key] - 1 if tape[key] > plain else tape[key] + 1)):
         for together in dict.fromkeys(map(tuple, ([key], twins, equals))):
             yield {**tape, **dict.fromkeys(together, value)}
     if key.kind == "rank":  # Dropping the first dimension, where a lower rank alone drops the last.

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 
 from egxla.hlo.builder import build, parameter
 from egxla.hlo.module import Computation
 from egxla.hlo.shape import DType, Kind, Shape
+
+IDENTITIES = {"multiply": 1, "and": -1, "maximum": -math.inf, "minimum": math.inf}
+"""Where it is not 0."""
 
 
 def reducer_names(dtype: DType) -> tuple[str, ...]:

@@ -99,15 +99,18 @@ class _Trial:
         if self.agrees(left, right):
             return Verdict.AGREE
         if any(leaf.dtype is DType.f64 for x in sums for leaf in leaves(x.shape)):  # There is nothing wider to use.
-            return self._within(left, right, ULPS * _epsilon(self._steps), only_finite=False)
+            return self._within(left, right, ULPS * _epsilon(self._steps))
         return Verdict.DIFFER
 
     def within_rounding(self) -> Verdict:
         if not np.isfinite(_floats(self._arguments)).all() or any(map(_leaves_range, (self.left, self.right))):
             return Verdict.EXCUSED
+        computed = [value for side in (self.left, self.right) for x, value in side.items() if x.operands]
+        if not np.isfinite(self._inputs()).all() and not np.isfinite(_floats(computed)).all():
+            return Verdict.EXCUSED  # An infinite constant is allowed only where it vanishes, as the init of a maximum.
         arithmetic = [x for x in self.left if x.op not in ("convert", "parameter", "constant")]
         scale = ULPS * _epsilon([*arithmetic, *self._before.results])
-        return self._within(self.left, self.right, scale, only_finite=not np.isfinite(self._inputs()).all())
+        return self._within(self.left, self.right, scale)
 
     def over_the_reals(self) -> Verdict:
         if not np.isfinite(_floats(self._arguments)).all() or not self._is_benign():
@@ -120,7 +123,9 @@ class _Trial:
         tolerance = max(_REAL_TOLERANCE, ULPS * _epsilon(made))
         return self._within(left, right, tolerance, floor=tolerance, only_finite=True)
 
-    def _within(self, left: Values, right: Values, scale: float, *, floor: float = 0, only_finite: bool) -> Verdict:
+    def _within(
+        self, left: Values, right: Values, scale: float, *, floor: float = 0, only_finite: bool = False
+    ) -> Verdict:
         """Whether floats differ by at most `scale` times their magnitude, and all else not at all.
 
         With `only_finite`, nothing is asked where the left side is infinite or NaN.

@@ -82,6 +82,13 @@ def test_a_tagged_rule_must_hold_within_its_tag(checked, lines):
     assert "can excuse" in checked(*lines).summary
 
 
+def test_a_rounding_tag_says_nothing_of_overflow_even_beside_an_infinite_constant(checked):
+    match = "match: dot(a, divide(b, broadcast(s, dimensions=())), **n)"
+    to = "to: divide(dot(a, b, **n), broadcast(s, dimensions=()))"
+    guard = "when: a.dtype == root.dtype == f32 and a.size > 1 and is_constant(a)"
+    assert checked(match, guard, to, "inexact: [reassociate]").ok
+
+
 def test_tags_excuse_only_floats(checked):
     report = checked("match: multiply(divide(x, y), y)", "to: x", "inexact: [real]")
     assert report.details.endswith("tags excuse only floats.")

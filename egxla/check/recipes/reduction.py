@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from egxla.check.draft import TYPES, Recipe, Site
 from egxla.check.recipes.movement import Dims, like_operand, resized, with_sizes
-from egxla.check.reducers import reducer, reducer_names, running
+from egxla.check.reducers import IDENTITIES, reducer, reducer_names, running
 from egxla.hlo.attributes import DimLabels, WindowDim
 from egxla.hlo.inference.checks import omit, pick
 from egxla.hlo.inference.reduction import reduce_window
@@ -19,10 +19,12 @@ def array_count(site: Site, others: int = 0) -> int:
 
 
 def _reduced(site: Site, count: int, dtype: DType, dims: Sequence[int]) -> Shape:
+    name = site.choices.pick("reducer", reducer_names(dtype))
+    site.favour(IDENTITIES.get(name, 0))
     x = site.operand(0, dtype, dims)
     for n in range(1, 2 * count):
         site.operand(n, x.dtype, x.dims if n < count else ())
-    site.attribute("to_apply", reducer(site.choices.pick("reducer", reducer_names(x.dtype)), *[x.dtype] * count))
+    site.attribute("to_apply", reducer(name, *[x.dtype] * count))
     return x
 
 
@@ -81,7 +83,8 @@ def _reduce_window(site: Site, wish: Shape) -> None:
 
 def _select_and_scatter(site: Site, wish: Shape) -> None:
     x = site.operand(0, wish.dtype, wish.dims)
-    window, _ = _window(site, x.dims)
+    drawn, _ = _window(site, x.dims)  # The StableHLO specification gives this op no dilations.
+    window = site.attribute("window", [w._replace(lhs_dilate=1, rhs_dilate=1) for w in drawn])
     site.attribute("select", reducer(site.choices.pick("selector", ("GE", "LE")), x.dtype))
     scatter = site.attribute("scatter", reducer(site.choices.pick("reducer", reducer_names(x.dtype)), x.dtype))
     site.any_operand(1, reduce_window(x, Shape(x.dtype), window=tuple(window), to_apply=scatter))
