@@ -70,6 +70,7 @@ SCATTER = "update_window_dims={1}, inserted_window_dims={0}, scatter_dims_to_ope
         ("f32[] reduce(v, v, s), dimensions={0}, to_apply=sum", "n arrays and their n init values"),
         ("f32[4] reduce-window(v, s), window={size=1 stride=0}, to_apply=sum", "must be positive"),
         ("f32[4] select-and-scatter(v, v, s), window={size=1}, select=sum, scatter=sum", "must give pred[]"),
+        ("f32[4] select-and-scatter(v, v, s), window={size=1 rhs_dilate=2}, select=sum, scatter=sum", "be dilated"),
         ("f32[4] dot(x, v), lhs_contracting_dims={1}, rhs_contracting_dims={0}", "differ in size"),
         ("f32[4,6] convolution(x, x), dim_labels=bf_io->bf", "has 6 features"),
         ("f32[4,4] convolution(x, x), dim_labels=bf_oi->bf, batch_group_count=3", "do not divide into 3 groups"),

@@ -62,6 +62,8 @@ def select_and_scatter(
     x: Shape, source: Shape, init: Shape, *, window: Window, select: Computation, scatter: Computation
 ) -> Shape:
     check_one_per_dimension("the window", window, x)
+    if any(dim.lhs_dilate > 1 or dim.rhs_dilate > 1 for dim in window):
+        raise ShapeError("its window cannot be dilated")
     check_shape("the source, with an element for each window,", source, Shape(x.dtype, _positions(x.dims, window)))
     check_shape("the init value", init, Shape(x.dtype))
     check_signature("select", select, [init, init], Shape(DType.pred))
