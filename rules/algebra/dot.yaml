@@ -3,6 +3,7 @@
 # `einsum_of` names a dot's dimensions by indices, and `einsum` makes a dot from the indices of its operands and those
 # to keep. Its result may list them in another order, which the closing `transpose` puts right.
 
+# A chain of f16 keeps its order: the product that another order forms can overflow on ordinary data.
 - rule: regroup-dots-to-the-right         # (A B) C = A (B C), or B (A C) if it is A that C contracts with
   match: dot(y := dot(a, b), c)
   let:
@@ -14,7 +15,7 @@
     first: einsum(near, outer.rhs, outer.result + far)
     second: einsum(far, first.result, outer.result)
     p: highest_precision(root, y)
-  when: a.dtype == y.dtype == root.dtype
+  when: a.dtype == y.dtype == root.dtype != f16
   to: >
     transpose(
       dot(a if with_b else b, dot(b if with_b else a, c, operand_precision=p, **first.attrs),
@@ -34,7 +35,7 @@
     first: einsum(outer.lhs, near, outer.result + far)
     second: einsum(first.result, far, outer.result)
     p: highest_precision(root, y)
-  when: b.dtype == y.dtype == root.dtype
+  when: b.dtype == y.dtype == root.dtype != f16
   to: >
     transpose(
       dot(dot(a, b if with_b else c, operand_precision=p, **first.attrs), c if with_b else b,

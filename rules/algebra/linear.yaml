@@ -2,13 +2,14 @@
 # cheaper depends on the shapes, and is for the cost model to say.
 #
 # A product whose type is not its operands' converts them first, and that is not linear: a sum may wrap or round in
-# one type and not in the other. So every rule here asks that the types agree.
+# one type and not in the other. So every rule here asks that the types agree. None is for f16, where the new
+# terms overflow on ordinary data: X W does, for pixels X, though (X - mean) W is small.
 
 # One round only, so that no product is multiplied out on both sides: (x - m)'(x - m) must not become x'x - m'm.
 - rule: distribute-dot-over-lhs           # (A + B) C = A C + B C
   for: {op: [add, subtract]}
   match: dot(op(a, b), c, **attrs)
-  when: a.dtype == root.dtype
+  when: a.dtype == root.dtype != f16
   to: op(dot(a, c, **attrs), dot(b, c, **attrs))
   inexact: [reassociate]
   grows: 1
@@ -16,7 +17,7 @@
 - rule: distribute-dot-over-rhs           # A (B + C) = A B + A C
   for: {op: [add, subtract]}
   match: dot(a, op(b, c), **attrs)
-  when: a.dtype == root.dtype
+  when: a.dtype == root.dtype != f16
   to: op(dot(a, b, **attrs), dot(a, c, **attrs))
   inexact: [reassociate]
   grows: 1
@@ -24,14 +25,14 @@
 - rule: factor-out-lhs                    # A B + A C = A (B + C)
   for: {op: [add, subtract], product: [dot, convolution]}
   match: op(product(a, b, **attrs), product(a, c, **attrs))
-  when: a.dtype == root.dtype and b.dims == c.dims
+  when: a.dtype == root.dtype != f16 and b.dims == c.dims
   to: product(a, op(b, c), **attrs)
   inexact: [reassociate]
 
 - rule: factor-out-rhs                    # A C + B C = (A + B) C
   for: {op: [add, subtract], product: [dot, convolution]}
   match: op(product(a, c, **attrs), product(b, c, **attrs))
-  when: a.dtype == root.dtype and a.dims == b.dims
+  when: a.dtype == root.dtype != f16 and a.dims == b.dims
   to: product(op(a, b), c, **attrs)
   inexact: [reassociate]
 
@@ -133,7 +134,7 @@
     columns: reduce(b, init, dimensions=sorted(positions(only_b, old.rhs)), to_apply=f)
   when:
     - is_sum(f, init)
-    - a.dtype == root.dtype
+    - a.dtype == root.dtype != f16
   to: dot(rows if only_a else a, columns if only_b else b, operand_precision=p, **new.attrs)
   inexact: [reassociate]
   grows: true

@@ -1,0 +1,70 @@
+"""Sums that the built-in rules must not regroup, because a type lacks the range or the digits for the new terms.
+
+The checker cannot tell: it excuses an overflow, and its sums are short.
+"""
+
+import numpy as np
+import pytest
+from optimizing import optimized
+from snippets import PLAIN
+
+import egxla
+from egxla.reference import evaluate
+
+
+def assert_kept(body, values, reducer="add", dtype="f16"):
+    """The optimized program agrees with the original, when each argument is a value broadcast to its shape."""
+    module = egxla.parse(f"""HloModule m
+    f {{
+      a = {dtype}[] parameter(0)
+      b = {dtype}[] parameter(1)
+      ROOT c = {dtype}[] {reducer}(a, b)
+    }}
+    ENTRY main {{ {body} }}""")
+    shapes = [parameter.array for parameter in module.entry.parameters]
+    arguments = [np.broadcast_to(x, s.dims).astype(s.dtype.numpy) for x, s in zip(values, shapes, strict=True)]
+    got, wanted = (evaluate(each, arguments).astype(float) for each in (optimized(module).module, module))
+    assert np.isfinite(wanted).all()
+    np.testing.assert_allclose(got, wanted, rtol=0.01)
+
+
+SUM_OF_ROWS = f"""
+    x = f16[1024,32] parameter(0)
+    w = f16[32,32] parameter(1)
+    y = f16[1024,32] dot(x, w), {PLAIN}
+    zero = f16[] constant(0)
+    total = f16[32] reduce(y, zero), dimensions={{0}}, to_apply=f"""
+CHAIN = f"""
+    q = f16[512,16] parameter(0)
+    k = f16[16,512] parameter(1)
+    v = f16[512,16] parameter(2)
+    scores = f16[512,512] dot(q, k), {PLAIN}
+    y = f16[512,16] dot(scores, v), {PLAIN}"""
+CENTRED = f"""
+    x = f16[256,512] parameter(0)
+    mean = f16[512] parameter(1)
+    w = f16[512,4] parameter(2)
+    means = f16[256,512] broadcast(mean), dimensions={{1}}
+    centred = f16[256,512] subtract(x, means)
+    y = f16[256,4] dot(centred, w), {PLAIN}"""
+TWO_PRODUCTS = f"""
+    x = f16[64,64] parameter(0)
+    a = f16[64,64] parameter(1)
+    b = f16[64,64] parameter(2)
+    xa = f16[64,64] dot(x, a), {PLAIN}
+    xb = f16[64,64] dot(x, b), {PLAIN}
+    y = f16[64,64] add(xa, xb)"""
+
+
+@pytest.mark.parametrize(
+    ("body", "values"),
+    [
+        (SUM_OF_ROWS, [128, 2**-9]),
+        (CHAIN, [2**-8, 16, 16]),
+        (CENTRED, [201, 200, 1]),
+        (TWO_PRODUCTS, [2**-9, 4e4, 4e4]),
+    ],
+    ids=["sum-of-rows", "chain", "centred", "two-products"],
+)
+def test_dots_of_f16_do_not_come_to_overflow(body, values):
+    assert_kept(body, values)
