@@ -14,9 +14,11 @@
   when: x.size == root.size and not is_identity_of(f, init) and combined.op == reducer_op(f)
   to: combined
 
-- rule: reduce-of-reduce
+- rule: reduce-of-reduce                  # terms that cancelled are parted: a product, or a sum of f16, then overflows
   match: reduce(reduce(x, first, dimensions=d, to_apply=f), init, dimensions=e, to_apply=f)
-  when: is_identity_of(f, first)
+  when:
+    - is_identity_of(f, first)
+    - not is_float(x) or is_idempotent(f) or is_sum(f, first) and x.dtype != f16
   to: reduce(x, init, dimensions=sorted(d + compose(others(x, d), e)), to_apply=f)
   inexact: [signed-zero, reassociate]
 

@@ -68,3 +68,15 @@ TWO_PRODUCTS = f"""
 )
 def test_dots_of_f16_do_not_come_to_overflow(body, values):
     assert_kept(body, values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reducer", "init", "rows"), [("f16", "add", 0, [200, -200]), ("f32", "multiply", 1, [4, 0.25])]
+)
+def test_terms_that_cancel_in_one_reduction_are_not_parted(dtype, reducer, init, rows):
+    body = f"""
+    x = {dtype}[2,512] parameter(0)
+    init = {dtype}[] constant({init})
+    columns = {dtype}[512] reduce(x, init), dimensions={{0}}, to_apply=f
+    total = {dtype}[] reduce(columns, init), dimensions={{0}}, to_apply=f"""
+    assert_kept(body, [np.reshape(rows, (2, 1))], reducer, dtype)
