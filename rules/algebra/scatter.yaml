@@ -57,7 +57,9 @@
 
 - rule: scatter-onto-the-addend           # the gradient of a gather, added to another: no array of zeros is needed
   match: add(x, scatter(splat(0), indices, updates, to_apply=f, **attrs))
-  when: reducer_op(f) == "add"
+  when:
+    - reducer_op(f) == "add"
+    - x.dtype not in [f16, bf16]          # each update is rounded against x, and small ones would all be lost
   to: scatter(x, indices, updates, to_apply=f, **attrs)
   inexact: [signed-zero, reassociate]
   grows: true

@@ -80,3 +80,17 @@ def test_terms_that_cancel_in_one_reduction_are_not_parted(dtype, reducer, init,
     columns = {dtype}[512] reduce(x, init), dimensions={{0}}, to_apply=f
     total = {dtype}[] reduce(columns, init), dimensions={{0}}, to_apply=f"""
     assert_kept(body, [np.reshape(rows, (2, 1))], reducer, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_small_updates_of_narrow_floats_are_not_lost_in_a_large_addend(dtype):
+    body = f"""
+    x = {dtype}[4] parameter(0)
+    at = s32[128,1] parameter(1)
+    updates = {dtype}[128] parameter(2)
+    zero = {dtype}[] constant(0)
+    zeros = {dtype}[4] broadcast(zero), dimensions={{}}
+    counts = {dtype}[4] scatter(zeros, at, updates), update_window_dims={{}}, inserted_window_dims={{0}},
+        scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=f
+    y = {dtype}[4] add(x, counts)"""
+    assert_kept(body, [2048, 0, 1], dtype=dtype)
