@@ -200,8 +200,8 @@ class Scope:
     def _function(self, name: str, arguments: Sequence[ast.expr]) -> Callable[..., Any]:
         function = self.helpers.get(name) or BUILTINS.get(name)
         if function is None:
-            hint = suggestion(name, [*BUILTINS, *self.helpers]) or " (your own come in with the option 'helpers')"
-            raise RuleError(f"unknown helper {name!r}{hint}")
+            hint = suggestion(name, [*BUILTINS, *self.helpers])
+            raise RuleError(f"unknown helper {name!r}{hint}; your own come in with the option 'helpers'")
         if name in self.helpers and not any(isinstance(argument, ast.Starred) for argument in arguments):
             try:
                 _signature(function).bind(*arguments)

@@ -53,6 +53,7 @@ MISTAKES = [
     ("for: {f: elementwise, g: elementwise, h: elementwise}; match: f(x); to: x", 2, "choices of ops"),
     ("match: negate(x); to: x; inexact: [roundng]", 4, "unknown tag 'roundng' (did you mean 'rounding'?)"),
     ("match: negate(x); when: is_flaot(x); to: x", 3, "unknown helper 'is_flaot' (did you mean 'is_float'?)"),
+    ("match: negate(x); when: is_square(x); to: x", 3, "your own come in with the option 'helpers'"),
     ("match: negate(x); when: is_float(x, x); to: x", 3, "is_float(x): too many"),
     ("match: negate(x); when: x.rnak > 1; to: x", 3, "x has no field 'rnak' (did you mean 'rank'?)"),
     ("match: negate(x); when: x.dtype.is_flaot; to: x", 3, "(did you mean 'is_float'?)"),
