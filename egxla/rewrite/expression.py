@@ -121,6 +121,7 @@ class Scope:
 
     def compile(self, node: ast.expr) -> Expression:
         """Check an expression, and return the function that evaluates it. Lists are tuples."""
+        self._refuse_numpy_habits(node)
         match node:
             case ast.Constant(value=value):
                 return lambda _: value
@@ -187,6 +188,16 @@ class Scope:
                     yield turn
 
         return inner, each
+
+    def _refuse_numpy_habits(self, node: ast.expr) -> None:
+        """A type is no text and a shape no list, so a guard that compared them would be silently false."""
+        match node:
+            case ast.Compare(ast.Attribute(x, "dtype"), _, [ast.Constant(str(name))]) if self._fields(x):
+                raise RuleError(f"a type has no quotes: write {name}, not {name!r}")
+            case ast.Subscript(ast.Attribute(x, "shape")) | ast.Compare(
+                ast.Attribute(x, "shape"), _, [ast.List() | ast.Tuple()]
+            ) if self._fields(x):
+                raise RuleError(f"a shape holds a type too: for the list of sizes, write {ast.unparse(x)}.dims")
 
     def _fields(self, node: ast.expr) -> Collection[str]:
         """The fields of a value, or none if they cannot be known before a match."""
