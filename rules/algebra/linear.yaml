@@ -6,18 +6,23 @@
 # terms overflow on ordinary data: X W does, for pixels X, though (X - mean) W is small.
 
 # One round only, so that no product is multiplied out on both sides: (x - m)'(x - m) must not become x'x - m'm.
+# A difference in bf16 stays as it is: X W and mean W agree in all eight of their bits.
 - rule: distribute-dot-over-lhs           # (A + B) C = A C + B C
   for: {op: [add, subtract]}
-  match: dot(op(a, b), c, **attrs)
-  when: a.dtype == root.dtype != f16
+  match: dot(y := op(a, b), c, **attrs)
+  when:
+    - a.dtype == root.dtype != f16
+    - y.op == "add" or a.dtype != bf16
   to: op(dot(a, c, **attrs), dot(b, c, **attrs))
   inexact: [reassociate]
   grows: 1
 
 - rule: distribute-dot-over-rhs           # A (B + C) = A B + A C
   for: {op: [add, subtract]}
-  match: dot(a, op(b, c), **attrs)
-  when: a.dtype == root.dtype != f16
+  match: dot(a, y := op(b, c), **attrs)
+  when:
+    - a.dtype == root.dtype != f16
+    - y.op == "add" or a.dtype != bf16
   to: op(dot(a, b, **attrs), dot(a, c, **attrs))
   inexact: [reassociate]
   grows: 1

@@ -70,6 +70,11 @@ def test_dots_of_f16_do_not_come_to_overflow(body, values):
     assert_kept(body, values)
 
 
+def test_centred_data_in_bf16_keeps_its_digits():
+    x = 1000 + 4 * (np.arange(512) % 37 == 0)
+    assert_kept(CENTRED.replace("f16", "bf16"), [x, 1000, 1], dtype="bf16")
+
+
 @pytest.mark.parametrize(
     ("dtype", "reducer", "init", "rows"), [("f16", "add", 0, [200, -200]), ("f32", "multiply", 1, [4, 0.25])]
 )
