@@ -5,6 +5,7 @@ Doubt favours the rewrite: a difference is evidence only if neither rounding nor
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import numpy as np
@@ -26,6 +27,7 @@ _EXTREME = (*_FINITE, 1e30, -1e30, 1e-30, -1e-30, 1e200, 1e-200, math.inf, -math
 
 _SUMS = frozenset({"dot", "convolution", "reduce", "reduce-window"})
 _ROUNDS = _SUMS.union(["add", "subtract", "multiply", "divide"], GROUPS["transcendental"])
+_KEEPS_NON_FINITE = frozenset({"add", "subtract", "multiply", "negate", "dot", "convolution", *GROUPS["movement"]})
 _STEPS = frozenset({"floor", "ceil", "round-nearest-even", "round-nearest-afz", "sign", "remainder"})
 
 
@@ -46,6 +48,26 @@ def refutation(original: Module, rewritten: Module) -> str | None:
         for agreement in compare(got, want, tolerances):
             if not agreement.ok:
                 return str(agreement)
+    return _changed_terms(original, rewritten) if specials is _FINITE else None
+
+
+def _changed_terms(original: Module, rewritten: Module) -> str | None:
+    """However a sum is regrouped, an infinity reaches the same results. If not, the rewrite took 0 * inf for 0."""
+    summed: set[Instruction] = set()
+    for instruction in original.entry.instructions:
+        if not summed.isdisjoint(instruction.operands) and instruction.op not in _KEEPS_NON_FINITE:
+            return None  # It might make inf finite but not NaN, and regrouping may turn one into the other.
+        if instruction.op in _SUMS or not summed.isdisjoint(instruction.operands):
+            summed.add(instruction)
+    parameters = original.entry.parameters
+    for seed, number in itertools.product(range(TRIALS), range(len(parameters))):
+        rng = np.random.default_rng(seed)
+        arguments = [_hostile(rng, parameter.array, (1.0,)) for parameter in parameters]
+        if parameters[number].array.dtype.is_float and arguments[number].size:
+            arguments[number].flat[rng.integers(arguments[number].size)] = math.inf
+            got, want = (reference.flatten(reference.evaluate(m, arguments)) for m in (rewritten, original))
+            if differ := sum(int((np.isfinite(a) != np.isfinite(b)).sum()) for a, b in zip(got, want, strict=True)):
+                return f"with one infinity in argument {number}, {differ} elements are finite on one side only"
     return None
 
 
