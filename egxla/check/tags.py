@@ -117,8 +117,10 @@ class _Trial:
             return Verdict.EXCUSED
         arguments = list(map(widened, self._arguments))
         left, right = (run(side, arguments, in_f64) for side in (self._before, self._after))
-        if (self._inputs() <= 0).any() and not np.isfinite(_floats([right[self._after.root]])).all():
-            return Verdict.EXCUSED  # log(x * y) is log(x) + log(y) wherever both are defined.
+        # log(x * y) is log(x) + log(y) wherever both are defined: for x and y that are positive, and real numbers.
+        inputs = self._inputs()
+        if not ((inputs > 0) & (inputs < np.inf)).all() and not np.isfinite(_floats([right[self._after.root]])).all():
+            return Verdict.EXCUSED
         made = [x for x in right if x.op == "constant" and x not in left]
         tolerance = max(_REAL_TOLERANCE, ULPS * _epsilon(made))
         return self._within(left, right, tolerance, floor=tolerance, only_finite=True)
