@@ -53,7 +53,7 @@ class _Tiling:
         self.chunked = frozenset().union(*(c.depth for c in kernel.contractions if plan.depth))
         self._points: dict[Axes, int] = {}
         self._longest: dict[Axes, int] = {}
-        self.reduces = bool(kernel.contractions) or any(work.op == "reduce" for work in kernel.work)
+        self.reduces = kernel.reduces
 
     def volume(self, axes: Axes) -> int:
         return math.prod([self.lengths[axis] for axis in axes])

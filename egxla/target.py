@@ -77,6 +77,11 @@ class Kernel:
         return math.prod([self.extents[axis] for axis in axes])
 
     @property
+    def reduces(self) -> bool:
+        """Whether it has a contraction or a reduction."""
+        return bool(self.contractions) or any(work.op == "reduce" for work in self.work)
+
+    @property
     def flops(self) -> int:
         products = sum(2 * self.volume(c.axes | c.depth) for c in self.contractions)
         return products + sum(self.volume(work.axes) for work in self.work)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from egxla.errors import UnsupportedError
 from egxla.hlo.attributes import Literal
@@ -143,19 +143,32 @@ def _index_vector(e: Elements, indices: Instruction, batch: Point, vector_dim: i
     return [e.at(indices, (*batch[:vector_dim], Index.of(n), *batch[vector_dim:])) for n in range(length)]
 
 
-def _batch_index(batch: Point, indices_dim: int, vector_dim: int) -> Index:
-    return batch[indices_dim - (indices_dim > vector_dim)]
+def _split_window(
+    point: Point,
+    window_dims: Sequence[int],
+    rank: int,
+    absent: Sequence[int],
+    batching: Iterable[tuple[int, int]],
+    vector_dim: int,
+) -> tuple[Point, list[Index]]:
+    """Split a point of a gather's result, or a scatter's updates, into its batch and its place in the operand.
+
+    That place does not yet include the starts. The window lacks the operand's dimensions `absent`, and those that
+    `batching` pairs with a dimension of the indices.
+    """
+    batch = tuple([index for dim, index in enumerate(point) if dim not in window_dims])
+    placed = {dim: batch[indices_dim - (indices_dim > vector_dim)] for dim, indices_dim in batching}
+    windowed = [dim for dim in range(rank) if dim not in absent and dim not in placed]
+    placed |= {dim: point[window_dim] for dim, window_dim in zip(windowed, window_dims, strict=True)}
+    return batch, [placed.get(dim, ZERO) for dim in range(rank)]
 
 
 def gather(e: Elements, op: Instruction, point: Point) -> Value:
     (x, indices), a = op.operands, op.attrs
-    batch = tuple([index for dim, index in enumerate(point) if dim not in a.offset_dims])
-    sliced = [dim for dim in range(x.array.rank) if dim not in (*a.collapsed_slice_dims, *a.operand_batching_dims)]
-    source = [ZERO] * x.array.rank
-    for dim, offset_dim in zip(sliced, a.offset_dims, strict=True):
-        source[dim] = point[offset_dim]
-    for dim, indices_dim in zip(a.operand_batching_dims, a.start_indices_batching_dims, strict=True):
-        source[dim] = _batch_index(batch, indices_dim, a.index_vector_dim)
+    batching = zip(a.operand_batching_dims, a.start_indices_batching_dims, strict=True)
+    batch, source = _split_window(
+        point, a.offset_dims, x.array.rank, a.collapsed_slice_dims, batching, a.index_vector_dim
+    )
     starts = _index_vector(e, indices, batch, a.index_vector_dim, len(a.start_index_map))
     for dim, start in zip(a.start_index_map, starts, strict=True):
         source[dim] += e.clamped(start, x.array.dims[dim] - a.slice_sizes[dim])[0]
@@ -170,13 +183,10 @@ def scatter_in_place(e: Elements, op: Instruction, buffer: int) -> list[Store]:
     if not x.array.size or not updates.array.size:
         return []
     over, point = e.result_axes(updates.array.dims)
-    batch = tuple([index for dim, index in enumerate(point) if dim not in a.update_window_dims])
-    windowed = [dim for dim in range(x.array.rank) if dim not in (*a.inserted_window_dims, *a.input_batching_dims)]
-    target = [ZERO] * x.array.rank
-    for dim, window_dim in zip(windowed, a.update_window_dims, strict=True):
-        target[dim] = point[window_dim]
-    for dim, indices_dim in zip(a.input_batching_dims, a.scatter_indices_batching_dims, strict=True):
-        target[dim] = _batch_index(batch, indices_dim, a.index_vector_dim)
+    batching = zip(a.input_batching_dims, a.scatter_indices_batching_dims, strict=True)
+    batch, target = _split_window(
+        point, a.update_window_dims, x.array.rank, a.inserted_window_dims, batching, a.index_vector_dim
+    )
     serial = tuple(axis for axis in over if not any(axis in index.axes for index in target))
     shifted = tuple(axis for axis in over if any(axis in target[dim].axes for dim in a.scatter_dims_to_operand_dims))
     starts = _index_vector(e, indices, batch, a.index_vector_dim, len(a.scatter_dims_to_operand_dims))

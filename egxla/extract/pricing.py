@@ -100,8 +100,7 @@ class Pricer:
         if not offers:
             return None
         best = min(offers, key=offers.__getitem__)
-        reduces = bool(kernel.contractions) or any(work.op == "reduce" for work in kernel.work)
-        return Price(offers[best], fused, best, legality, reduces)
+        return Price(offers[best], fused, best, legality, kernel.reduces)
 
     def alone(self, head: Head, operands: Sequence[AnyShape]) -> Price | None:
         """The price of one op as a kernel. None if it cannot run."""
@@ -146,7 +145,4 @@ def _fuse(
             operands = (variadic.setdefault((node.inner, operands), instruction(node.inner, operands)),)
         made[number] = instruction(node.head, operands)
     results = tuple(made[place] for place in outputs)
-    root = (
-        results[0] if len(results) == 1 else Instruction("tuple", TupleShape(tuple(r.shape for r in results)), results)
-    )
-    return Computation("fused", parameters, root)
+    return Computation("fused", parameters, results[0] if len(results) == 1 else build("tuple", *results))
